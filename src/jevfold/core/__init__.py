@@ -1,0 +1,1 @@
+"""The neutral model of a conversation. Pure: no disk, network, clock or environment."""

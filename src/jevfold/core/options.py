@@ -1,0 +1,31 @@
+"""What one compaction is asked to do."""
+
+from dataclasses import dataclass
+
+from jevfold.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Options:
+    """Sizes are estimated tokens of the messages alone, without system prompt or tool schemas."""
+
+    target_tokens: int | None = None
+    """A size to fill and not to pass. Without one, the judge's own cut-off applies."""
+    ceiling_tokens: int | None = None
+    """Without a target: a size that is never passed, even if prose has to leave for it."""
+    focus: str | None = None
+    """Free text whose subject is favoured."""
+    keep: tuple[str, ...] = ()
+    """Calls to leave whole: a call's id, a unit's number, a tool's name or a path pattern."""
+    keep_thinking: bool = False
+    """Keep thinking after the first edit. Models that bind it to the history refuse that."""
+    recent_turns: int = 6
+    """Tool traffic in this many of the newest turns leaves last."""
+
+    def __post_init__(self) -> None:
+        for name in ("target_tokens", "ceiling_tokens"):
+            size = getattr(self, name)
+            if size is not None and (type(size) is not int or size < 1):
+                raise UsageError(f"{name} must be a whole number above 0, not {size!r}")
+        if self.focus is not None and not isinstance(self.focus, str):
+            raise UsageError(f"focus must be text, not {type(self.focus).__name__}")

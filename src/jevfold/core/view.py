@@ -1,0 +1,106 @@
+"""What every format is read into, and the edits that every format can apply.
+
+A view is a flat list of parts in request order. `turn` counts changes of role. A part that is
+`anchored` may be shortened but must keep its place, because the API's structure rests on it.
+A part that is `pinned` is never changed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+
+class Voice(Enum):
+    """Who a text speaks for, which decides how late it leaves."""
+
+    TYPED = "typed"
+    INSTRUCTIONS = "instructions"  # skill bodies and project instructions
+    ASSISTANT = "assistant"
+    HOST = "host"  # command output, notices and summaries that the host put in the user's role
+
+
+class Text(NamedTuple):
+    turn: int
+    voice: Voice
+    text: str
+    anchored: bool = False
+    pinned: bool = False
+
+
+class Thinking(NamedTuple):
+    """`hidden_tokens` is the cost of what cannot be read, such as an encrypted payload."""
+
+    turn: int
+    text: str
+    hidden_tokens: int = 0
+
+
+class Call(NamedTuple):
+    turn: int
+    id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    anchored: bool = False
+    pinned: bool = False
+
+
+class Result(NamedTuple):
+    """One text of a tool result. Every result has at least one, even if it is empty."""
+
+    turn: int
+    call_id: str
+    text: str
+    failed: bool = False
+    anchored: bool = False
+    pinned: bool = False
+
+
+class Media(NamedTuple):
+    """An image or document. It follows a `Result` if a tool returned it, else `call_id` is None."""
+
+    turn: int
+    kind: str
+    block: Mapping[str, Any]
+    tokens: int
+    call_id: str | None = None
+    anchored: bool = False
+    pinned: bool = False
+
+
+class Opaque(NamedTuple):
+    """Something that is counted and never changed: a system message, an unknown block."""
+
+    turn: int
+    text: str
+
+
+Part = Text | Thinking | Call | Result | Media | Opaque
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Changes to a view, keyed by the index of a part.
+
+    A call is removed together with all parts of its results. `texts` replaces a text, a result
+    or a media block. `notes` go in the user's voice, at the first valid place at or after the part.
+    """
+
+    removed: set[int] = field(default_factory=set)
+    texts: dict[int, str] = field(default_factory=dict)
+    arguments: dict[int, dict[str, Any]] = field(default_factory=dict)
+    notes: dict[int, list[str]] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.removed or self.texts or self.arguments or self.notes)
+
+
+class View(Protocol):
+    """A conversation in some format."""
+
+    @property
+    def parts(self) -> Sequence[Part]: ...
+
+    def apply(self, edits: Edits) -> list[Any]:
+        """The edited messages. The input is not mutated; untouched messages are the same objects."""
+        ...
