@@ -1,0 +1,42 @@
+"""A context compactor for coding agents that selects and never rewrites."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jevfold.api import Compaction as Compaction
+    from jevfold.api import compact as compact
+    from jevfold.archive.protocol import Archive as Archive
+    from jevfold.core.original import Original as Original
+    from jevfold.core.plan import Decision as Decision
+    from jevfold.core.plan import Stats as Stats
+    from jevfold.core.tokens import estimate_tokens as estimate_tokens
+    from jevfold.errors import ArchiveError as ArchiveError
+    from jevfold.errors import InputError as InputError
+    from jevfold.errors import JevfoldError as JevfoldError
+    from jevfold.errors import NotFoundError as NotFoundError
+    from jevfold.errors import UsageError as UsageError
+
+# Loaded on first use, so that recall and --help do not wait for numpy.
+_MODULE_OF = {
+    "Archive": "archive.protocol",
+    "ArchiveError": "errors",
+    "Compaction": "api",
+    "Decision": "core.plan",
+    "InputError": "errors",
+    "JevfoldError": "errors",
+    "NotFoundError": "errors",
+    "Original": "core.original",
+    "Stats": "core.plan",
+    "UsageError": "errors",
+    "compact": "api",
+    "estimate_tokens": "core.tokens",
+}
+__all__ = list(_MODULE_OF)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'jevfold' has no attribute {name!r}")
+        return getattr(import_module(f"jevfold.{_MODULE_OF[name]}"), name)

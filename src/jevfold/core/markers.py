@@ -1,0 +1,113 @@
+"""The wording of every note that jevfold writes, and how to read it back.
+
+These forms live on in users' transcripts, so every one must stay readable in later releases.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from jevfold.core.original import ID_PATTERN
+from jevfold.core.view import Call, Part, Result, Text
+
+OPENING = "[jevfold "
+MARKER = re.compile(rf"\[jevfold ({ID_PATTERN})[\]:]")
+_ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})\]")
+_HEADER = re.compile(
+    rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}}) of \d+ lines(?: of ([\w.-]+)|, a fold of (\w+))?\]"
+)
+_LABEL = re.compile(r"\[(\d{1,9})(?:-(\d{1,9})| part)?\]")
+_GUIDE = (
+    "[jevfold folded {} tokens of tool traffic to {}. Its markers stand for real calls and cut "
+    "text: recall an id for the rest. Read a file again before overwriting it. "
+    "Never write a marker.]"
+)
+_GUIDE_PATTERN = re.compile(re.escape(_GUIDE).replace(r"\{\}", r"(\d{1,12})"))
+
+
+class Passage(NamedTuple):
+    """Whole lines, or if `partial`, a stretch of one huge line."""
+
+    first: int
+    last: int
+    text: str
+    partial: bool = False
+
+
+class Fold(NamedTuple):
+    id: str
+    argument: str | None
+    passages: list[Passage]
+    refolds: str | None = None
+    """The id of an earlier fold whose original was out of reach when this one was made."""
+
+
+def argument_marker(id: str) -> str:
+    return f"[jevfold {id}]"
+
+
+def note(id: str, body: str) -> str:
+    return f"[jevfold {id}: {body}]"
+
+
+def guide(tokens_unfolded: int, tokens_folded: int) -> str:
+    """The general part, said once. Its figures tell a later compaction what has left already."""
+    return _GUIDE.format(tokens_unfolded, tokens_folded)
+
+
+def write_fold(fold: Fold, line_count: int) -> str:
+    shown = sum(passage.last - passage.first + 1 for passage in fold.passages)
+    subject = f" of {fold.argument}" if fold.argument else ""
+    if fold.refolds:
+        subject = f", a fold of {fold.refolds}"
+    lines = [note(fold.id, f"{shown} of {line_count} lines{subject}")]
+    for first, last, text, partial in fold.passages:
+        extent = " part" if partial else f"-{last}" if last > first else ""
+        lines.append(f"[{first}{extent}]\n{text}")
+    return "\n".join(lines)
+
+
+def read_fold(text: str) -> tuple[Fold, str] | None:
+    """The fold that a text begins with, and the text after it."""
+    header = _HEADER.match(text)
+    if header is None:
+        return None
+    _, *lines = text.split("\n")
+    if text[header.end() : header.end() + 1] not in ("", "\n"):
+        return None
+    passages, at, unread = [], 0, int(header[2])
+    while unread > 0:
+        label = _LABEL.fullmatch(lines[at]) if at < len(lines) else None
+        if label is None:
+            return None
+        first, last = int(label[1]), int(label[2] or label[1])
+        count = last - first + 1
+        if count < 1:
+            return None
+        shown = "\n".join(lines[at + 1 : at + 1 + count])
+        passages.append(Passage(first, last, shown, label[0].endswith("part]")))
+        at, unread = at + 1 + count, unread - count
+    return Fold(header[1], header[3], passages, header[4]), "\n".join(lines[at:])
+
+
+def read_argument_marker(value: object) -> str | None:
+    found = _ARGUMENT.fullmatch(value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+def read_guide(text: str) -> tuple[int, int] | None:
+    found = _GUIDE_PATTERN.fullmatch(text)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def ids_named(parts: Iterable[Part]) -> set[str]:
+    """The ids in texts that begin like a marker of ours."""
+    return {id for text in _texts(parts) if text.startswith(OPENING) for id in MARKER.findall(text)}
+
+
+def _texts(parts: Iterable[Part]) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, Text | Result):
+            yield part.text
+        elif isinstance(part, Call):
+            yield from (value for value in part.arguments.values() if isinstance(value, str))

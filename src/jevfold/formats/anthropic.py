@@ -1,0 +1,280 @@
+"""Anthropic Messages: read them into parts, and apply edits to the original objects."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from jevfold.core.limits import MAX_MESSAGES, check_depth, check_limit
+from jevfold.core.tokens import estimate_tokens
+from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
+from jevfold.core.voices import voice_of_user_text
+from jevfold.errors import InputError
+from jevfold.formats.media import image_tokens, pdf_tokens
+
+Block = Mapping[str, Any]
+
+_ROLES = ("user", "assistant", "system")
+_MEDIA = ("image", "document")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+_CIPHERTEXT_CHARS_PER_TOKEN = 4
+
+
+class _Address(NamedTuple):
+    message: int
+    block: int
+    inner: int | None = None
+    """The place in a result's own list of blocks."""
+
+
+@dataclass
+class _Turn:
+    role: str
+    messages: list[int] = field(default_factory=list)
+    anchored: bool = False
+    takes_notes: bool = True
+
+
+class AnthropicView:
+    """A host that knows who wrote a message, or that cannot rebuild one, says so by its index."""
+
+    def __init__(
+        self,
+        messages: Sequence[Any],
+        voices: Mapping[int, Voice] | None = None,
+        pinned: Collection[int] = (),
+    ) -> None:
+        check_limit(len(messages), MAX_MESSAGES, "messages")
+        self._messages = messages
+        self._blocks: list[list[Block]] = []
+        self._turns: list[_Turn] = []
+        self._addresses: list[_Address] = []
+        self.parts: list[Part] = []
+        for at, message in enumerate(messages):
+            self._add_message(at, message)
+        self._mark_anchors()
+        for number, turn in enumerate(self._turns):
+            for at in turn.messages:
+                for place in range(len(self._blocks[at])):
+                    voice = voices.get(at) if voices else None
+                    self._add_block(_Address(at, place), number, voice, at in pinned)
+
+    def apply(self, edits: Edits) -> list[Any]:
+        return [message for message in self.rewrite(edits) if message is not None]
+
+    def rewrite(self, edits: Edits) -> list[Any]:
+        """One entry for each input message: itself, an edited copy, or None if nothing is left."""
+        changed: dict[int, dict[int, Block | None]] = defaultdict(dict)
+        # Last first, because a text that is added to a result moves the blocks after it.
+        for index in sorted((*edits.texts, *edits.arguments), reverse=True):
+            at, place, inner = self._addresses[index]
+            block = changed[at].get(place) or self._blocks[at][place]
+            changed[at][place] = _edited(block, inner, index, edits)
+        for index in edits.removed:
+            at, place, _ = self._addresses[index]
+            changed[at][place] = None
+        notes: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for index in sorted(edits.notes):
+            if address := self._place_for_note(index):
+                notes[address.message][address.block] += edits.notes[index]
+        output = list(self._messages)
+        for at in {*changed, *notes}:
+            output[at] = self._rebuilt(at, changed[at], notes[at])
+        return output
+
+    def _add_message(self, at: int, message: Any) -> None:
+        where = f"message {at}"
+        check_depth(message, where)
+        fields = _mapping(message, where)
+        role, content = fields.get("role"), fields.get("content")
+        if role not in _ROLES:
+            raise InputError(f"{where} has the role {role!r}; expected one of {', '.join(_ROLES)}")
+        if isinstance(content, str):
+            content = [{"type": "text", "text": content}]
+        elif not isinstance(content, list | tuple):
+            raise InputError(f"the content of {where} must be text or a list of blocks")
+        blocks = [_mapping(block, f"a block of {where}") for block in content]
+        self._blocks.append(blocks)
+        if not self._turns or self._turns[-1].role != role:
+            self._turns.append(_Turn(role))
+        self._turns[-1].messages.append(at)
+
+    def _mark_anchors(self) -> None:
+        """System messages and open server calls make demands on their neighbours."""
+        open_calls: set[str] = set()
+        for number, turn in enumerate(self._turns):
+            neighbours = self._turns[max(0, number - 1) : number + 2]
+            turn.takes_notes = turn.role == "user" and not open_calls
+            for at in turn.messages if turn.role == "assistant" else ():
+                for block in self._blocks[at]:
+                    if block.get("type") in _SERVER_CALLS:
+                        open_calls.add(str(block.get("id")))
+                    elif "tool_use_id" in block:
+                        open_calls.discard(str(block["tool_use_id"]))
+            if turn.takes_notes is False and turn.role == "user":
+                turn.anchored = True
+                if any(
+                    b.get("type") != "tool_result" for m in turn.messages for b in self._blocks[m]
+                ):
+                    open_calls.clear()  # the call was abandoned, and no longer binds anything
+            turn.anchored |= any(neighbour.role == "system" for neighbour in neighbours)
+        for turn in reversed(self._turns):  # no later turn could carry their trace
+            if turn.takes_notes:
+                break
+            turn.anchored = True
+
+    def _add_block(self, address: _Address, number: int, voice: Voice | None, pinned: bool) -> None:
+        block, turn = self._blocks[address.message][address.block], self._turns[number]
+        kind, part = (block.get("type"), turn.role), None
+        if kind == ("tool_result", "user"):
+            return self._add_result(address, number, pinned)
+        if kind == ("text", "assistant"):
+            text = _string(block, "text", address)
+            part = Text(number, Voice.ASSISTANT, text, turn.anchored, pinned)
+        elif kind == ("text", "user"):
+            text = _string(block, "text", address)
+            part = Text(number, voice or voice_of_user_text(text), text, turn.anchored, pinned)
+        self._add(address, part or _other_part(block, address, number, turn, pinned))
+        return None
+
+    def _add_result(self, address: _Address, number: int, pinned: bool) -> None:
+        block = self._blocks[address.message][address.block]
+        call_id, content = _string(block, "tool_use_id", address), block.get("content") or ""
+        failed = bool(block.get("is_error")) or block.get("status") == "failed"
+        anchored = self._turns[number].anchored or block.get("status") == "running"
+        if isinstance(content, str):
+            return self._add(address, Result(number, call_id, content, failed, anchored, pinned))
+        if not isinstance(content, list | tuple):
+            raise InputError(f"a result in message {address.message} must be text or a list")
+        inner = [_mapping(item, f"a result in message {address.message}") for item in content]
+        # Removing a block that we do not know, such as a loaded tool, could change behaviour.
+        anchored |= any(item.get("type") not in ("text", *_MEDIA) for item in inner)
+        if inner[0].get("type") != "text":
+            self._add(address, Result(number, call_id, "", failed, anchored, pinned))
+        for place, item in enumerate(inner):
+            part: Part
+            if item.get("type") == "text":
+                text = _string(item, "text", address)
+                part = Result(number, call_id, text, failed, anchored, pinned)
+            elif item.get("type") in _MEDIA:
+                part = Media(number, item["type"], item, _cost(item), call_id, anchored, pinned)
+            else:
+                part = _opaque(number, item)
+            self._add(address._replace(inner=place), part)
+        return None
+
+    def _add(self, address: _Address, part: Part) -> None:
+        self._addresses.append(address)
+        self.parts.append(part)
+
+    def _place_for_note(self, index: int) -> _Address | None:
+        """The block that a note follows. In its turn, results must come first."""
+        for number in range(self.parts[index].turn, len(self._turns)):
+            turn = self._turns[number]
+            if not turn.takes_notes:
+                continue
+            place = _Address(turn.messages[0], -1)
+            if number == self.parts[index].turn:
+                place = self._addresses[index]._replace(inner=None)
+            results = (
+                _Address(at, block)
+                for at in reversed(turn.messages)
+                for block in reversed(range(len(self._blocks[at])))
+                if self._blocks[at][block].get("type") == "tool_result"
+            )
+            return max(place, next(results, place), key=lambda address: address[:2])
+        return None
+
+    def _rebuilt(
+        self, at: int, changed: Mapping[int, Block | None], notes: Mapping[int, list[str]]
+    ) -> dict[str, Any] | None:
+        message = self._messages[at]
+        fields = dict(message) if isinstance(message, Mapping) else {"role": message.role}
+        given = fields["content"] if isinstance(message, Mapping) else message.content
+        content: list[Any] = [_text_block(note) for note in notes.get(-1, ())]
+        for place, block in enumerate(self._blocks[at] if isinstance(given, str) else given):
+            if (kept := changed.get(place, block)) is not None:
+                content.append(kept)
+            content += map(_text_block, notes.get(place, ()))
+        if isinstance(given, str) and len(content) == 1:
+            return fields | {"content": content[0]["text"]}
+        return fields | {"content": content} if content else None
+
+
+def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinned: bool) -> Part:
+    kind = block.get("type")
+    if turn.role == "user" and kind in _MEDIA:
+        return Media(number, kind, block, _cost(block), None, turn.anchored, pinned)
+    if turn.role == "assistant" and kind == "tool_use":
+        id, name = _string(block, "id", address), _string(block, "name", address)
+        arguments = block.get("input")
+        if not isinstance(arguments, Mapping):
+            raise InputError(f"the input of call {id} in message {address.message} is no object")
+        return Call(number, id, name, arguments, turn.anchored, pinned)
+    if turn.role == "assistant" and kind in ("thinking", "redacted_thinking"):
+        text = str(block.get("thinking") or "")
+        # Where the text is withheld, the encrypted copy is the only sign of its length.
+        hidden = "" if text else str(block.get("data") or block.get("signature") or "")
+        return Thinking(number, text, len(hidden) // _CIPHERTEXT_CHARS_PER_TOKEN)
+    return _opaque(number, block)
+
+
+def _edited(block: Block, inner: int | None, index: int, edits: Edits) -> Block:
+    if index in edits.arguments:
+        return {**block, "input": edits.arguments[index]}
+    text = edits.texts[index]
+    if block["type"] != "tool_result":
+        return _with_text(block, text)
+    content = block.get("content") or ""
+    if isinstance(content, str):
+        return {**block, "content": text}
+    if inner is None:  # applied to a result that had no text of its own
+        return {**block, "content": [_text_block(text), *content]}
+    content = list(content)
+    content[inner] = _with_text(_mapping(content[inner], "a result"), text)
+    return {**block, "content": content}
+
+
+def _with_text(block: Block, text: str) -> Block:
+    if block["type"] == "text":
+        return {**block, "text": text}
+    return _text_block(text) | {key: block[key] for key in ("cache_control",) if key in block}
+
+
+def _text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _opaque(turn: int, block: Block) -> Opaque:
+    if block.get("type") == "text":
+        return Opaque(turn, str(block.get("text")))
+    return Opaque(turn, json.dumps(block, ensure_ascii=False, default=str))
+
+
+def _cost(block: Block) -> int:
+    source = block.get("source")
+    source = source if isinstance(source, Mapping) else {}
+    if block["type"] == "image":
+        return image_tokens(source.get("data"))
+    if source.get("type") in ("text", "content"):
+        return estimate_tokens(str(source.get("data") or source.get("content")))
+    return pdf_tokens(source.get("data"))
+
+
+def _mapping(value: Any, where: str) -> Block:
+    if isinstance(value, dict | Mapping):
+        return value
+    if hasattr(value, "model_dump"):
+        dumped: Block = value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+        return dumped
+    raise InputError(f"{where} must be an object, not {type(value).__name__}")
+
+
+def _string(block: Block, key: str, address: _Address) -> str:
+    value = block.get(key)
+    if not isinstance(value, str):
+        raise InputError(
+            f"a {block['type']} block in message {address.message} needs a {key} string"
+        )
+    return value
