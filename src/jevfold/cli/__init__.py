@@ -1,0 +1,81 @@
+"""The command line. Data goes to stdout; reports, progress and errors go to stderr."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from jevfold.cli import terminal
+from jevfold.cli.commands import COMMANDS
+from jevfold.cli.exits import Exit, explain
+from jevfold.errors import JevfoldError
+
+_DEFAULT_COMMAND = "list"
+
+
+def main() -> NoReturn:
+    """The process's entry point."""
+    # jevfold multiplies no large matrices, and starting BLAS's threads delays numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    if code == Exit.BROKEN_PIPE:  # or Python's own last flush would complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
+
+
+def run(argv: Sequence[str]) -> int:
+    try:
+        code = _dispatch(list(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        return Exit.BROKEN_PIPE
+    except (JevfoldError, OSError) as error:
+        message, code = explain(error)
+        terminal.report(f"jevfold: {message}", "red")
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
+        argv.insert(0, _DEFAULT_COMMAND)
+    name = _overview().parse_args(argv[:1]).command
+    command = import_module(f"jevfold.cli.commands.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"jevfold {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.add_arguments(parser)
+    code: int = command.run(parser.parse_args(argv[1:]))
+    return code
+
+
+def _overview() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="jevfold",
+        usage="jevfold [COMMAND] [OPTIONS]",
+        description="A context compactor for coding agents that selects and never rewrites.\n\n"
+        f"commands:\n{listing}",
+        epilog="Run `jevfold COMMAND --help` for a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
+    return parser
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        terminal.show(f"jevfold {version('jevfold')}")
+        parser.exit()

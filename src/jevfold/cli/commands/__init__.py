@@ -1,0 +1,12 @@
+"""One module for each command, imported only when that command runs.
+
+A module has `add_arguments(parser)` and `run(args) -> Exit`. Its docstring opens its `--help`.
+"""
+
+COMMANDS = {
+    "compact": "fold a message list, a request body or a Claude Code transcript",
+    "recall": "print an original by its id, or search the archive",
+    "list": "show recent conversations and what compaction would free (the default)",
+    "archive": "show, clean or forget what is archived",
+    "demo": "compact a bundled conversation, and recall something from it",
+}

@@ -1,0 +1,102 @@
+"""All that the commands print. Whatever passes through here stays text, except for `emit`."""
+
+import json
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, TextIO
+
+Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def show(text: str = "", style: Style | None = None) -> None:
+    """A line on stdout."""
+    _print(text, style, sys.stdout)
+
+
+def report(text: str, style: Style | None = None) -> None:
+    """A line on stderr."""
+    _print(text, style, sys.stderr)
+
+
+def show_json(value: object, stream: TextIO | None = None) -> None:
+    print(json.dumps(value), file=stream)
+
+
+def emit(data: bytes) -> None:
+    """Exact bytes on stdout."""
+    sys.stdout.flush()
+    unwritten = memoryview(data)
+    while unwritten:  # an unbuffered stdout may take only a part
+        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+    sys.stdout.buffer.flush()
+
+
+def show_table(heads: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int]) -> None:
+    """`right` names the columns of figures. The last column is not padded."""
+    table, figures = [heads, *([one_line(cell) for cell in row] for row in rows)], set(right)
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = (
+            gap + cell if at in figures else cell + gap
+            for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        )
+        show("  ".join(cells).rstrip(), "bold" if row is heads else None)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A status line on stderr, only if that is a terminal. Print nothing else while it is open."""
+    drawn = 0
+
+    def update(text: str) -> None:
+        nonlocal drawn
+        if sys.stderr.isatty():
+            line = one_line(text, 60)
+            print(f"\r{' ' * drawn}\r{line}", end="", file=sys.stderr, flush=True)
+            drawn = _width(line)
+
+    try:
+        yield update
+    finally:
+        if drawn:
+            update("")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that it cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = printable(" ".join(text[: 20 * limit].split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+
+
+def _print(text: str, style: Style | None, stream: TextIO) -> None:
+    text = printable(text)
+    print(
+        f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and _colours(stream) else text, file=stream
+    )
+
+
+def _colours(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not stream.isatty():
+        return False
+    # The old Windows console prints escapes as they are.
+    return os.name != "nt" or "WT_SESSION" in os.environ or "TERM" in os.environ
