@@ -18,7 +18,7 @@ from jevfold.core.tokens import WEIGHT_PER_TOKEN
 
 TABLE = Path(__file__).parent.parent / "src/jevfold/core/token_table.py"
 TOKENIZER = "4.8"
-AIM = 1.05  # a target that is passed costs more than one that is not quite filled
+AIM = 1.04  # a target that is passed costs more than one that is not quite filled
 FIT_PIECES, CHECK_PIECES = 1200, 400
 PIECES_PER_SAMPLE = 10
 KIND_WEIGHT = 10  # an error that a whole kind shares, against errors that cancel out

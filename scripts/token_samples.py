@@ -29,6 +29,7 @@ LANGUAGES = {
 CODE_SUFFIXES = {".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".c", ".sh", ".rb", ".swift"}
 GUTTER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
 TIME = re.compile(r"\d\d:\d\d:\d\d")
+LOCAL_NAME = re.compile(r"(?<![.\w])(?!return|const|function|this|else|null)[A-Za-z_]\w{3,}")
 PIECE_CHARS = 300
 
 
@@ -93,6 +94,7 @@ def result_texts(call: Message, text: str) -> Iterator[tuple[str, str]]:
         yield "numbered code", text
         yield "numbered code", GUTTER.sub(lambda number: number[0][:-1].strip() + "\t", text)
         yield "code", GUTTER.sub("", text)
+        yield "minified code", minified(GUTTER.sub("", text))
     elif call["name"] == "Read" and suffix in (".md", ".json"):
         yield "Markdown" if suffix == ".md" else "JSON", GUTTER.sub("", text)
     elif text.startswith(("{", "[\n", "[{")):
@@ -103,6 +105,13 @@ def result_texts(call: Message, text: str) -> Iterator[tuple[str, str]]:
         yield "logs", text
     else:
         yield "other tool output", text
+
+
+def minified(code: str) -> str:
+    """Roughly what a minifier leaves: no comments, no optional spaces, one-letter locals."""
+    code = re.sub(r"(?m)^\s*(//|#|/?\*).*", "", code)
+    code = LOCAL_NAME.sub(lambda name: "etnrisoa"[len(name[0]) % 8], code)
+    return re.sub(r"\s+(?=\W)|(?<=\W)\s+", "", code)
 
 
 def translations(path: Path) -> str:
