@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from jevfold.api import Compaction as Compaction
     from jevfold.api import compact as compact
     from jevfold.archive.protocol import Archive as Archive
+    from jevfold.archive.sqlite import MemoryArchive as MemoryArchive
+    from jevfold.archive.sqlite import SqliteArchive as SqliteArchive
     from jevfold.core.original import Original as Original
     from jevfold.core.plan import Decision as Decision
     from jevfold.core.plan import Stats as Stats
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from jevfold.errors import JevfoldError as JevfoldError
     from jevfold.errors import NotFoundError as NotFoundError
     from jevfold.errors import UsageError as UsageError
+    from jevfold.recalling.library import forget as forget
+    from jevfold.recalling.library import recall as recall
 
 # Loaded on first use, so that recall and --help do not wait for numpy.
 _MODULE_OF = {
@@ -25,12 +29,16 @@ _MODULE_OF = {
     "Decision": "core.plan",
     "InputError": "errors",
     "JevfoldError": "errors",
+    "MemoryArchive": "archive.sqlite",
     "NotFoundError": "errors",
     "Original": "core.original",
+    "SqliteArchive": "archive.sqlite",
     "Stats": "core.plan",
     "UsageError": "errors",
     "compact": "api",
     "estimate_tokens": "core.tokens",
+    "forget": "recalling.library",
+    "recall": "recalling.library",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,0 +1,75 @@
+"""What counts as a word, and how well a text answers a query. A query has no syntax."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+MAX_QUERY_CHARACTERS = 2000
+_MAX_QUERY_WORDS = 32
+_MAX_WORD = 80
+_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+_RUN = re.compile(rf"([{_CJK}]+)|([^\W{_CJK}]+)")
+_JOINT = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,40}m")
+_PUNCTUATION_TO_SPACE = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ")
+    for byte in range(256)
+)
+
+
+def chunks_of(text: str) -> list[bytes]:
+    """A quick first cut at ASCII punctuation, so that `words_of` sees each distinct chunk once."""
+    plain = _COLOUR.sub(b" ", text.encode("utf-8", "replace"))
+    return plain.translate(_PUNCTUATION_TO_SPACE).split()
+
+
+def words_of(chunk: bytes, asked: bool = False) -> list[str]:
+    """Identifiers whole and in parts, and CJK in pairs. Single CJK characters are indexed too."""
+    text = chunk.decode()
+    if text.isascii():
+        return _identifier(text)
+    words: list[str] = []
+    for cjk, other in _RUN.findall(text):
+        if other:
+            words += _identifier(other)
+        else:
+            words += map(str.__add__, cjk, cjk[1:])
+            words += cjk if len(cjk) == 1 or not asked else ""
+    return words
+
+
+def _identifier(name: str) -> list[str]:
+    """`refresh_token` and `refreshToken` give the same three words."""
+    whole = name[:_MAX_WORD].replace("_", "").lower()
+    if whole == name or len(name) > _MAX_WORD:
+        return [whole] if whole else []
+    parts = [part.lower() for part in _JOINT.split(name) if part]
+    return [whole, *parts] if len(parts) > 1 else parts
+
+
+class Query:
+    def __init__(self, text: str) -> None:
+        self.literal = text[:MAX_QUERY_CHARACTERS].strip()
+        self.phrase = self.literal.strip("\"'`").lower() or self.literal
+        words = (word for chunk in chunks_of(self.literal) for word in words_of(chunk, asked=True))
+        self.words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MAX_QUERY_WORDS]
+
+    def bonus(self, source: str, text: str, weights: Mapping[str, float]) -> float:
+        """What an index of words cannot see: the exact phrase, the source, and repetition."""
+        source, text = source.lower(), text.lower()
+        exact = self.phrase in text or self.phrase in source
+        damping = 0.5 + len(text) / 2000
+        bonus = sum(weights.values()) if exact else 0.0
+        for word, weight in weights.items():
+            count = text.count(word)
+            bonus += weight * (0.2 * count / (count + damping) + 0.2 * (word in source))
+        return bonus
+
+    def occurrences(self, lowered: str, most: int) -> Iterator[tuple[str, int]]:
+        """The first places of the phrase and of each word, in a lower-case text."""
+        for needle in dict.fromkeys([self.phrase, *self.words]):
+            at = lowered.find(needle)
+            for _ in range(most):
+                if at < 0:
+                    break
+                yield needle, at
+                at = lowered.find(needle, at + len(needle))

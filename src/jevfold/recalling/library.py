@@ -1,0 +1,24 @@
+"""The library's calls on an archive. They are apart from `compact`, which loads numpy."""
+
+import os
+
+from jevfold.archive import Archive, open_archive
+from jevfold.archive.links import name_of
+from jevfold.recalling import lookup
+
+
+def recall(
+    query: str,
+    conversation: str,
+    lines: str | None = None,
+    archive: Archive | str | os.PathLike[str] | None = None,
+) -> str:
+    """For an id, the exact original or its `lines` ("10-40"). For words, the best hits."""
+    name_of(conversation)  # a stray None must not open every conversation
+    return lookup.recall(open_archive(archive), conversation, query, lines)
+
+
+def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None = None) -> None:
+    """Remove a conversation's originals, leaving no copy. Its markers no longer recall."""
+    name_of(conversation)
+    open_archive(archive).forget(conversation)
