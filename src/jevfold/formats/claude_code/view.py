@@ -1,0 +1,139 @@
+"""A transcript as a view: each row that the model sees is one Anthropic message."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from jevfold.core.limits import check_depth
+from jevfold.core.markers import OPENING
+from jevfold.core.view import Call, Edits, Part, Voice
+from jevfold.core.voices import TYPED_MID_TURN, voice_of_user_text
+from jevfold.formats.anthropic import AnthropicView
+from jevfold.formats.claude_code.attachments import Shown, shown_by
+from jevfold.formats.claude_code.branch import live_branch
+from jevfold.formats.claude_code.records import (
+    Block,
+    Record,
+    answered_by,
+    as_blocks,
+    blocks_of,
+    is_dialogue,
+    object_at,
+    text_at,
+    user_row,
+    with_content,
+)
+from jevfold.formats.claude_code.repair import THINKING, in_request_order, is_sent
+from jevfold.formats.claude_code.writing import as_transcript, without_copies
+
+
+class TranscriptView:
+    """`apply` returns the records of a transcript that the client can resume.
+
+    `repairs` counts what was broken in the input, by what was done about it.
+    """
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        repairs: Counter[str] = Counter()
+        self._records = records
+        self._rows = in_request_order(live_branch(records, repairs), repairs)
+        self.repairs = +repairs
+        self._shown = {at: shown for at, row in enumerate(self._rows) if (shown := _shown(row))}
+        self._inner = self._view_of(self._shown)
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self._inner.parts
+
+    def apply(self, edits: Edits) -> list[Any]:
+        records = list(self._records)
+        if edits or self.repairs:
+            records = as_transcript(records, list(self._edited_rows(edits)))
+        check_depth(records, "the transcript")
+        return records
+
+    def as_anthropic(self, keep_thinking: bool = False) -> tuple[AnthropicView, int]:
+        """A view of plain messages, and how many thinking blocks had to be left out of it.
+
+        Thinking is bound to all that was sent before it, and from the first attachment on, these
+        messages are not what the client sent.
+        """
+        shown, left_out, exact = {}, 0, not self.repairs
+        for at, whole in self._shown.items():
+            exact &= is_dialogue(self._rows[at])
+            blocks = whole.blocks
+            if not (exact or keep_thinking):
+                blocks = [block for block in blocks if block.get("type") not in THINKING]
+                left_out += len(whole.blocks) - len(blocks)
+            if blocks:
+                shown[at] = whole._replace(blocks=blocks)
+        return self._view_of(shown), left_out
+
+    def _view_of(self, shown: dict[int, Shown]) -> AnthropicView:
+        roles = ("assistant" if self._rows[at]["type"] == "assistant" else "user" for at in shown)
+        return AnthropicView(
+            [{"role": r, "content": s.blocks} for r, s in zip(roles, shown.values(), strict=True)],
+            voices={at: s.voice for at, s in enumerate(shown.values()) if s.voice},
+            pinned={at for at, s in enumerate(shown.values()) if s.pinned},
+        )
+
+    def _edited_rows(self, edits: Edits) -> Iterator[Record]:
+        messages = dict(zip(self._shown, self._inner.rewrite(edits), strict=True))
+        notes = {note for placed in edits.notes.values() for note in placed}
+        folded = {part.id for at in edits.arguments if isinstance(part := self.parts[at], Call)}
+        for at, row in enumerate(self._rows):
+            if folded.intersection(answered_by(row)):
+                row = without_copies(row)
+            if at not in messages:
+                yield row
+            elif messages[at] is not None:
+                yield from _rewritten(row, self._shown[at], messages[at]["content"], notes)
+
+
+def _shown(row: Record) -> Shown | None:
+    if not is_dialogue(row):
+        return shown_by(row)
+    return Shown(blocks_of(row), _voice(row)) if is_sent(row) else None
+
+
+def _voice(row: Record) -> Voice | None:
+    if row.get("isCompactSummary") or object_at(row, "origin").get("kind") == "task-notification":
+        return Voice.HOST
+    if not row.get("isMeta"):
+        return None
+    # A hidden row that reads like a person's words is an expanded command or a skill.
+    text = text_at(blocks_of(row)[0], "text") or ""
+    if text.startswith(OPENING):
+        return Voice.HOST
+    reads_as_typed = voice_of_user_text(text) is Voice.TYPED and not TYPED_MID_TURN.search(text)
+    return Voice.INSTRUCTIONS if reads_as_typed else None
+
+
+def _rewritten(
+    row: Record, shown: Shown, content: list[Block], notes: Collection[str]
+) -> Iterator[Record]:
+    """The row as edited, between hidden rows for the notes that were placed at it."""
+    if content is shown.blocks:
+        yield row
+        return
+    original = {id(block) for block in shown.blocks}
+    runs = groupby(content, lambda b: id(b) not in original and text_at(b, "text") in notes)
+    is_first = True
+    for place, (is_note, run) in enumerate(runs):
+        blocks = list(run)
+        # The blocks name the row: a later compaction may put other notes at the same place.
+        purpose = f"{place} {blocks}"
+        if is_note:
+            yield user_row(row, purpose, blocks, hidden=True)
+            continue
+        if blocks == shown.blocks:
+            yield row
+        elif is_first and is_dialogue(row):
+            was_text = isinstance(row["message"].get("content"), str)
+            as_text = was_text and blocks == as_blocks(blocks[0].get("text"))
+            yield without_copies(with_content(row, blocks[0]["text"] if as_text else blocks))
+        else:  # the client would draw an attachment anew from its fields, so it becomes a row
+            typed = shown.voice is Voice.TYPED or (is_dialogue(row) and not row.get("isMeta"))
+            yield user_row(row, purpose, blocks, hidden=not typed)
+        is_first = False
