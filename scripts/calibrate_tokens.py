@@ -19,6 +19,8 @@ from jevfold.core.tokens import WEIGHT_PER_TOKEN
 TABLE = Path(__file__).parent.parent / "src/jevfold/core/token_table.py"
 TOKENIZER = "4.8"
 AIM = 1.04  # a target that is passed costs more than one that is not quite filled
+# These samples are all about software, and everyday words cost more than its vocabulary.
+HIGHER_AIMS = {"prose": 1.09, "chat": 1.06, "Japanese": 1.08, "Korean": 1.07, "Cyrillic": 1.07}
 FIT_PIECES, CHECK_PIECES = 1200, 400
 PIECES_PER_SAMPLE = 10
 KIND_WEIGHT = 10  # an error that a whole kind shares, against errors that cancel out
@@ -100,13 +102,14 @@ def ridge(rows: sparse.csr_array, aims: np.ndarray, prior: np.ndarray, pull: flo
 def fit(counted: dict[str, Counted]) -> np.ndarray:
     """Fit a cost to each class of pairs, then let each pair move as far as its evidence goes."""
     parts, aims = [], []
-    for kind in counted.values():
+    for name, kind in counted.items():
+        ratio = HIGHER_AIMS.get(name, AIM)
         spread = np.sqrt(kind.tokens)
         parts.append(sparse.diags_array(1 / spread) @ kind.pairs)
-        aims.append(AIM * spread)
+        aims.append(ratio * spread)
         weight = np.sqrt(KIND_WEIGHT / kind.tokens.sum())
         parts.append(sparse.csr_array(weight * kind.pairs.sum(axis=0)[None]))
-        aims.append([weight * AIM * kind.tokens.sum()])
+        aims.append([weight * ratio * kind.tokens.sum()])
     rows, aim = sparse.vstack(parts, format="csr"), np.concatenate(aims)
     classes = pair_classes()
     members = sparse.csr_array((np.ones(PAIRS), (np.arange(PAIRS), classes)))
