@@ -40,10 +40,6 @@ _TROUBLE = {
 _CREATING = threading.Lock()
 
 
-class DamageError(Exception):
-    """Stored bytes are not what was written. Leaves a transaction as an `ArchiveError`."""
-
-
 class Database(ABC):
     name: str
 
@@ -108,7 +104,7 @@ class Database(ABC):
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             trouble = _TROUBLE.get(code, "cannot be used")
             raise ArchiveError(f"{self.name} {trouble} ({error})") from error
-        except (DamageError, UnicodeDecodeError) as error:
+        except (schema.DamageError, UnicodeDecodeError) as error:
             raise ArchiveError(f"{self.name} {_DAMAGED} ({error})") from error
         except OSError as error:
             raise ArchiveError(f"{self.name} cannot be opened ({error})") from error

@@ -9,7 +9,6 @@ in all. A row holds lines of `word<tab>places`, where each character of `places`
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 from zlib import crc32
 
@@ -20,7 +19,7 @@ from jevfold.archive.words import chunks_of, words_of
 
 _BUCKETS = 512
 _FIRST_PLACE = ord(" ")
-_SEGMENT_LINKS = 2000  # so that a place takes two bytes at most
+_SEGMENT_LINKS = 10_000  # so that no place is a surrogate
 _SEGMENT_CHARACTERS = 8_000_000
 
 
@@ -42,15 +41,11 @@ def read_texts(db: sqlite3.Connection, keys: Keys) -> list[str]:
     """What there is to search in the first of these links: as many as make one segment."""
     texts, size = [], 0
     for _, original in links.by_key(db, keys):
-        texts.append(searchable(original.kind, original.source, original.text))
+        texts.append(original.source + ("" if original.kind == "media" else f"\n{original.text}"))
         size += len(texts[-1])
         if len(texts) == _SEGMENT_LINKS or size > _SEGMENT_CHARACTERS:
             break
     return texts
-
-
-def searchable(kind: str, source: str, text: str) -> str:
-    return source if kind == "media" else f"{source}\n{text}"
 
 
 def build(first_key: int, texts: list[str]) -> Segment:
@@ -59,12 +54,17 @@ def build(first_key: int, texts: list[str]) -> Segment:
         place = chr(_FIRST_PLACE + offset)
         for chunk in set(chunks_of(text)):
             by_chunk[chunk].append(place)
-    by_word: defaultdict[str, list[str]] = defaultdict(list)
+    by_word: dict[str, str] = {}
+    shared: defaultdict[str, set[str]] = defaultdict(set)
     for chunk, places in by_chunk.items():
         for word in words_of(chunk):
-            by_word[word] += places
-    keys = first_key, first_key + len(texts) - 1
-    return Segment(keys, {word: "".join(set(places)) for word, places in by_word.items()})
+            if word in by_word:
+                shared[word].update(places)
+            else:
+                by_word[word] = "".join(places)
+    for word, more in shared.items():
+        by_word[word] = "".join(more.union(by_word[word]))
+    return Segment((first_key, first_key + len(texts) - 1), by_word)
 
 
 def rows_of(segment: Segment) -> list[tuple[int, bytes]]:
@@ -105,7 +105,7 @@ def key_at(first_key: int, place: str) -> int:
 
 
 def remove(db: sqlite3.Connection, keys: Keys) -> None:
-    buckets: Iterable[int] = (number << KEY_BITS for number in range(_BUCKETS))
+    buckets = (number << KEY_BITS for number in range(_BUCKETS))
     ranges = [(bucket + keys[0], bucket + keys[1]) for bucket in buckets]
     db.executemany("DELETE FROM words WHERE key BETWEEN ? AND ?", ranges)
 

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from jevfold.archive.database import DamageError
-from jevfold.archive.schema import ALL_KEYS, keys_of, to_bytes, to_text
+from jevfold.archive.schema import ALL_KEYS, DamageError, keys_of, to_bytes, to_text
 from jevfold.core.original import Original, OriginalKind
 from jevfold.errors import ArchiveError, UsageError
 
@@ -119,7 +118,10 @@ def by_id(db: sqlite3.Connection, keys: Keys, ids: Collection[str]) -> dict[int,
     newest = db.execute(
         f"SELECT max(links.key) {_BY_ID} GROUP BY texts.id", (json.dumps(list(ids)), *keys)
     )
-    return {key: original for (at,) in newest.fetchall() for key, original in by_key(db, (at, at))}
+    found = dict(row for (key,) in newest.fetchall() for row in by_key(db, (key, key)))
+    if not {original.id for original in found.values()}.issubset(ids):
+        raise DamageError("an id leads to another original")
+    return found
 
 
 def by_key(db: sqlite3.Connection, keys: Keys) -> Iterator[tuple[int, Original]]:
@@ -144,6 +146,6 @@ def stored_times(db: sqlite3.Connection, keys: Keys, ids: Collection[str]) -> di
 
 def _verified(row: tuple[Any, ...]) -> tuple[int, Original]:
     key, id, kind, source, first_line, checksum, body = row
-    if not isinstance(body, bytes) or not isinstance(source, bytes) or crc32(body) != checksum:
+    if not isinstance(body, bytes) or crc32(body) != checksum:
         raise DamageError(f"the original {id} is not what was stored")
     return key, Original(id, kind, to_text(source), to_text(body), first_line)

@@ -9,6 +9,7 @@ import sqlite3
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"jevf")
+IDLE_DAYS = 90
 POSITION_BITS = 26
 KEY_BITS = 54
 ALL_KEYS = (0, (1 << KEY_BITS) - 1)
@@ -44,14 +45,18 @@ _TABLES = (
     )""",
     "CREATE INDEX links_to_text ON links (text)",
     "CREATE TABLE words (key INTEGER PRIMARY KEY, entries BLOB NOT NULL)",
-    "CREATE TABLE upkeep (cleaned REAL NOT NULL)",
+    "CREATE TABLE upkeep (cleaned REAL NOT NULL, idle_days REAL, max_bytes INTEGER)",
 )
+
+
+class DamageError(Exception):
+    """Stored bytes are not what was written. Leaves a transaction as an `ArchiveError`."""
 
 
 def create(db: sqlite3.Connection, now: float) -> None:
     for statement in _TABLES:
         db.execute(statement)
-    db.execute("INSERT INTO upkeep VALUES (?)", (now,))
+    db.execute("INSERT INTO upkeep VALUES (?, ?, NULL)", (now, IDLE_DAYS))
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -65,5 +70,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def to_text(stored: bytes) -> str:
+def to_text(stored: object) -> str:
+    if not isinstance(stored, bytes):
+        raise DamageError("a stored text has the wrong type")
     return str(stored, "utf-8", "surrogatepass")

@@ -5,11 +5,13 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import EllipsisType
 
 from jevfold.archive import index, links, ranking, upkeep
 from jevfold.archive.database import PATIENCE_SECONDS, Database, FileDatabase, MemoryDatabase
 from jevfold.archive.index import Segment
 from jevfold.archive.links import Entry, Keys
+from jevfold.archive.schema import IDLE_DAYS
 from jevfold.archive.upkeep import DAY, Conversation, Limits
 from jevfold.archive.words import Query
 from jevfold.core.markers import MARKER
@@ -18,7 +20,6 @@ from jevfold.errors import ArchiveError, UsageError
 from jevfold.home import data_folder
 
 FILE_NAME = "archive.sqlite3"
-IDLE_DAYS = 90
 _USE_RESOLUTION_SECONDS = 600
 _AUTOMATIC_CLEANING_SECONDS = 0.1
 _BRIEF_PATIENCE_SECONDS = 0.2
@@ -29,19 +30,21 @@ AnyPath = str | os.PathLike[str]
 class BuiltInArchive:
     """An `Archive`, and more for hosts. The conversation None is the owner's view of them all."""
 
-    def __init__(self, database: Database, limits: Limits) -> None:
-        self._database, self._limits = database, limits.checked()
+    def __init__(self, database: Database, **limits: float | EllipsisType | None) -> None:
+        self._database = database
+        self._limits = {name: value for name, value in limits.items() if value is not ...}
+        upkeep.check_limits(self._limits)
 
     def put(self, conversation: str, originals: Sequence[Original]) -> None:
         now = time.time()
         with self._database.writing() as db:
             number = links.enter(db, conversation, now)
             links.link(db, number, links.store(db, originals, now))
-            (cleaned,) = db.execute("SELECT cleaned FROM upkeep").fetchone()
-        if abs(now - cleaned) >= DAY:
+            limits = upkeep.due(db, self._limits, now)
+        if limits:
             # The originals are safe by now, and cleaning can wait for another day.
             with suppress(ArchiveError):
-                self._clean_a_little(now)
+                self._clean_a_little(limits, now)
 
     def get(self, conversation: str | None, ids: Collection[str]) -> dict[str, Original]:
         with self._database.reading() as db:
@@ -145,7 +148,8 @@ class BuiltInArchive:
 
     def clean(self, idle_days: float | None = IDLE_DAYS, max_bytes: int | None = None) -> list[str]:
         """Forget idle conversations, then the stalest while over the cap. Returns the names."""
-        limits, now = Limits(idle_days, max_bytes).checked(), time.time()
+        limits, now = Limits(idle_days, max_bytes), time.time()
+        upkeep.check_limits(limits._asdict())
         removed = list(upkeep.expire(self._database, limits, now, used_before=now))
         with self._database.reading() as db:
             _, free = upkeep.space(db)
@@ -188,10 +192,10 @@ class BuiltInArchive:
                 update = "UPDATE conversations SET used = ? WHERE number = ?"
                 db.executemany(update, [(now, number) for number in stale])
 
-    def _clean_a_little(self, now: float) -> None:
+    def _clean_a_little(self, limits: Limits, now: float) -> None:
         """A compaction is waiting, so a backlog is spread over several. Live ones are spared."""
         deadline = time.monotonic() + _AUTOMATIC_CLEANING_SECONDS
-        for _ in upkeep.expire(self._database, self._limits, now, used_before=now - DAY):
+        for _ in upkeep.expire(self._database, limits, now, used_before=now - DAY):
             if time.monotonic() > deadline:
                 return
         with self._database.writing() as db:
@@ -206,19 +210,22 @@ class SqliteArchive(BuiltInArchive):
 
     With no path it is the user's own. Nothing is created before the first write, and with
     `read_only` not even a time of use is written. `idle_days` and `max_bytes` govern the daily
-    cleaning; None turns either off.
+    cleaning; None turns either off. Left out, each is as it was last given: at first, 90 days
+    and no cap.
     """
 
     def __init__(
         self,
         path: AnyPath | None = None,
         *,
-        idle_days: float | None = IDLE_DAYS,
-        max_bytes: int | None = None,
+        idle_days: float | EllipsisType | None = ...,
+        max_bytes: int | EllipsisType | None = ...,
         read_only: bool = False,
     ) -> None:
         self.path = data_folder() / FILE_NAME if path is None else _file_at(os.fspath(path))
-        super().__init__(FileDatabase(self.path, read_only), Limits(idle_days, max_bytes))
+        super().__init__(
+            FileDatabase(self.path, read_only), idle_days=idle_days, max_bytes=max_bytes
+        )
 
     def __repr__(self) -> str:
         return f"SqliteArchive({str(self.path)!r})"
@@ -232,7 +239,7 @@ class MemoryArchive(BuiltInArchive):
     """An archive that lasts as long as this object, and never touches the disk."""
 
     def __init__(self) -> None:
-        super().__init__(MemoryDatabase(), Limits(None, None))
+        super().__init__(MemoryDatabase(), idle_days=None)
 
 
 def _file_at(name: str) -> Path:

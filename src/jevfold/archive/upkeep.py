@@ -3,13 +3,13 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from jevfold.archive import index, links
-from jevfold.archive.database import DamageError, Database, may_exist
-from jevfold.archive.schema import ALL_KEYS, POSITION_BITS, keys_of, to_text
+from jevfold.archive.database import Database, may_exist
+from jevfold.archive.schema import ALL_KEYS, POSITION_BITS, DamageError, keys_of, to_text
 from jevfold.errors import UsageError
 
 DAY = 86_400
@@ -30,11 +30,22 @@ class Limits(NamedTuple):
     idle_days: float | None
     max_bytes: int | None
 
-    def checked(self) -> "Limits":
-        for name, value in self._asdict().items():
-            if value is not None and not (type(value) in (int, float) and value >= 0):
-                raise UsageError(f"{name} must be a number, zero or more, not {value!r}")
-        return self
+
+def check_limits(limits: Mapping[str, object]) -> None:
+    for name, value in limits.items():
+        if value is not None and not (isinstance(value, int | float) and value >= 0):
+            raise UsageError(f"{name} must be a number, zero or more, not {value!r}")
+
+
+def due(db: sqlite3.Connection, changes: Mapping[str, object], now: float) -> Limits | None:
+    """Record changed limits, and return them all if the daily cleaning is due.
+
+    The archive keeps its limits, so that a caller who states none cannot undo its owner's.
+    """
+    for name, value in changes.items():
+        db.execute(f"UPDATE upkeep SET {name} = ?", (value,))
+    query = "SELECT idle_days, max_bytes FROM upkeep WHERE abs(? - cleaned) >= ?"
+    return next((Limits(*row) for row in db.execute(query, (now, DAY)).fetchall()), None)
 
 
 def conversations(db: sqlite3.Connection, project: Path | None) -> list[Conversation]:

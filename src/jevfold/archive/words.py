@@ -8,7 +8,7 @@ _MAX_QUERY_WORDS = 32
 _MAX_WORD = 80
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 _RUN = re.compile(rf"([{_CJK}]+)|([^\W{_CJK}]+)")
-_JOINT = re.compile(r"_|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,40}m")
 _PUNCTUATION_TO_SPACE = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ")
@@ -27,14 +27,16 @@ def words_of(chunk: bytes, asked: bool = False) -> list[str]:
     text = chunk.decode()
     if text.isascii():
         return _identifier(text)
-    words: list[str] = []
-    for cjk, other in _RUN.findall(text):
-        if other:
-            words += _identifier(other)
+    return list(dict.fromkeys(_mixed_script(text, asked)))
+
+
+def _mixed_script(text: str, asked: bool) -> Iterator[str]:
+    for run in _RUN.finditer(text):
+        if cjk := run[1]:
+            yield from map(str.__add__, cjk, cjk[1:])
+            yield from cjk if len(cjk) == 1 or not asked else ""
         else:
-            words += map(str.__add__, cjk, cjk[1:])
-            words += cjk if len(cjk) == 1 or not asked else ""
-    return words
+            yield from _identifier(run[2])
 
 
 def _identifier(name: str) -> list[str]:
@@ -42,7 +44,8 @@ def _identifier(name: str) -> list[str]:
     whole = name[:_MAX_WORD].replace("_", "").lower()
     if whole == name or len(name) > _MAX_WORD:
         return [whole] if whole else []
-    parts = [part.lower() for part in _JOINT.split(name) if part]
+    spaced = name if name.islower() or name.isupper() else _HUMP.sub(" ", name)
+    parts = spaced.replace("_", " ").lower().split()
     return [whole, *parts] if len(parts) > 1 else parts
 
 
