@@ -12,7 +12,7 @@ from jevfold.core.view import Call, Part, Result, Text
 
 OPENING = "[jevfold "
 MARKER = re.compile(rf"\[jevfold ({ID_PATTERN})[\]:]")
-_ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})\]")
+_ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})(: JSON)?\]")
 _HEADER = re.compile(
     rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}}) of \d+ lines(?: of ([\w.-]+)|, a fold of (\w+))?\]"
 )
@@ -42,8 +42,8 @@ class Fold(NamedTuple):
     """The id of an earlier fold whose original was out of reach when this one was made."""
 
 
-def argument_marker(id: str) -> str:
-    return f"[jevfold {id}]"
+def argument_marker(id: str, is_json: bool = False) -> str:
+    return note(id, "JSON") if is_json else f"[jevfold {id}]"
 
 
 def note(id: str, body: str) -> str:
@@ -90,9 +90,10 @@ def read_fold(text: str) -> tuple[Fold, str] | None:
     return Fold(header[1], header[3], passages, header[4]), "\n".join(lines[at:])
 
 
-def read_argument_marker(value: object) -> str | None:
+def read_argument_marker(value: object) -> tuple[str, bool] | None:
+    """The id, and whether its original is the JSON of a value that was no string."""
     found = _ARGUMENT.fullmatch(value) if isinstance(value, str) else None
-    return found[1] if found else None
+    return (found[1], bool(found[2])) if found else None
 
 
 def read_guide(text: str) -> tuple[int, int] | None:

@@ -28,3 +28,10 @@ def without_surrogates(value: Any) -> Any:
         cleaned = without_surrogates(fields)
         return value if cleaned is fields else value.model_copy(update=cleaned)
     return value
+
+
+def encode(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return encodable(text).encode()

@@ -1,0 +1,121 @@
+"""A conversation as judges and the planner see it: units, their pieces, and the pieces' rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jevfold.core.declarations import Declarations, find_declarations
+from jevfold.core.original import OriginalKind
+from jevfold.core.plan import UnitKind
+from jevfold.core.rows import Ints, Rows
+from jevfold.core.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.tools import ToolKind
+from jevfold.core.view import Part
+from jevfold.core.words import Words
+
+PROSE_KINDS = ("typed", "instructions", "assistant", "host")
+
+
+class Tally(NamedTuple):
+    """What a note stands for."""
+
+    calls: int = 0
+    failed: int = 0
+    texts: int = 0
+
+
+@dataclass(slots=True)
+class Piece:
+    """One text of a unit, as it was before any fold: an argument, a result, a piece of prose."""
+
+    unit: int
+    part: int
+    kind: OriginalKind
+    name: str
+    text: str
+    """The JSON of an argument that is no string. Empty for media."""
+    value: Any = None
+    """The argument or the media block itself."""
+    divisible: bool = True
+    refolds: str | None = None
+    """If the text is a fold whose original is out of reach: the id that it names."""
+    hidden_tokens: int = 0
+
+
+@dataclass(slots=True)
+class Unit:
+    """What is decided on as one: a prompt, a piece of prose, a call with its results."""
+
+    number: int
+    kind: UnitKind
+    turn: int
+    last_turn: int
+    parts: list[int]
+    anchored: bool = False
+    pinned: bool = False
+    pieces: range = range(0)
+    frame_tokens: int = 0
+    tokens: int = 0
+    """Its size in the input, where it may already be folded."""
+    was_folded: bool = False
+    call_id: str = ""
+    tool: str = ""
+    tool_kind: ToolKind = ToolKind.OTHER
+    target: str = ""
+    target_piece: int = -1
+    failed: bool = False
+    tally: Tally = field(default=Tally())
+
+
+class Guide(NamedTuple):
+    """The general note of an earlier compaction."""
+
+    unit: int
+    tokens_unfolded: int
+    tokens_folded: int
+
+
+@dataclass
+class History:
+    parts: Sequence[Part]
+    units: list[Unit]
+    pieces: list[Piece]
+    rows: Rows
+    guide: Guide | None
+
+    @cached_property
+    def calls(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.kind == "call"]
+
+    @cached_property
+    def last_turn(self) -> int:
+        return self.parts[-1].turn if self.parts else 0
+
+    @cached_property
+    def piece_tokens(self) -> list[int]:
+        tokens = -(-self.rows.piece_weight // WEIGHT_PER_TOKEN)
+        return [
+            (count if piece.text else 0) + piece.hidden_tokens
+            for piece, count in zip(self.pieces, tokens.tolist(), strict=True)
+        ]
+
+    @cached_property
+    def unit_of_piece(self) -> Ints:
+        return np.array([piece.unit for piece in self.pieces], np.intp)
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.rows)
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        return find_declarations(self.rows, self.words)
+
+    def pieces_of(self, unit: Unit, kind: OriginalKind) -> list[int]:
+        return [piece for piece in unit.pieces if self.pieces[piece].kind == kind]
+
+    def rows_of(self, piece: int) -> range:
+        return range(self.rows.first_rows[piece], self.rows.first_rows[piece + 1])

@@ -1,0 +1,48 @@
+"""The protocol of judges: a history in, ranked spans out. The planner alone spends the budget."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from jevfold.core.history import History
+
+
+class Span(NamedTuple):
+    """The rows from `start` up to `end`, all of one piece.
+
+    A span of a call's target alone asks for a ledger line that names the target. Any other keeps
+    the call itself. `exact` asks for the whole piece as it is, line numbers included.
+    """
+
+    start: int
+    end: int
+    reason: str
+    exact: bool = False
+
+
+class Verdict(NamedTuple):
+    score: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ranking:
+    spans: Sequence[Span]
+    """The most valuable first. What no span covers leaves first."""
+    verdicts: Mapping[int, Verdict]
+    """By unit number."""
+    judge: str
+    cutoff: int | None = None
+    """How many spans to keep when there is no target. None leaves that to the default size."""
+    scored_prose: frozenset[int] = field(default_factory=frozenset)
+    """Units of assistant text that follow their spans, where the user's settings allow that."""
+    warnings: tuple[str, ...] = ()
+
+
+class Judge(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def rank(self, history: History, room: int | None) -> Ranking:
+        """`room` is about how many tokens of tool traffic a target leaves, if there is one."""
+        ...

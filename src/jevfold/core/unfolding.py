@@ -1,0 +1,61 @@
+"""Put the originals back behind earlier folds, so that each compaction plans from them afresh.
+
+A tool can print text that looks like a fold. So a text counts as one only if every passage that it
+shows is really in the original that it names; anything else is plain text, and is not lost.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from jevfold.core import markers
+from jevfold.core.markers import Fold
+from jevfold.core.original import Original
+from jevfold.core.surrogates import encodable
+
+Originals = Mapping[str, Original]
+
+
+def unfold_argument(value: Any, originals: Originals) -> Any:
+    id, is_json = markers.read_argument_marker(value) or ("", False)
+    if id not in originals:
+        return value
+    try:
+        return json.loads(originals[id].text) if is_json else originals[id].text
+    except (ValueError, RecursionError):  # the marker is not one that we wrote
+        return value
+
+
+def unfold_text(text: str, originals: Originals, arguments: Mapping[str, Any]) -> str:
+    """A result may begin with passages from its call's folded `arguments`, which are left out."""
+    rest = text
+    while rest.startswith(markers.OPENING) and (found := markers.read_fold(rest)):
+        fold, after = found
+        if fold.id not in originals or not _is_faithful(fold, originals[fold.id]):
+            break
+        if fold.argument is None:
+            return rest if after else originals[fold.id].text
+        if arguments.get(fold.argument) != markers.argument_marker(fold.id):
+            break
+        rest = after
+    return rest
+
+
+def id_of_fold(text: str) -> str | None:
+    found = markers.read_fold(text) if text.startswith(markers.OPENING) else None
+    return found[0].id if found else None
+
+
+def _is_faithful(fold: Fold, original: Original) -> bool:
+    lines = encodable(original.text).split("\n") if fold.passages else []
+    # The archive keeps one numbering for a text, but a listing can also be met as plain text.
+    return all(
+        any(_shows(passage, lines, first) for first in (original.first_line, 1))
+        for passage in fold.passages
+    )
+
+
+def _shows(passage: markers.Passage, lines: list[str], first_line: int) -> bool:
+    shown, start = passage.text.split("\n"), passage.first - first_line
+    sources = lines[start : start + len(shown)] if start >= 0 else []
+    return len(sources) == len(shown) and all(map(str.__contains__, sources, shown))

@@ -1,0 +1,103 @@
+"""Write the units that stay: each piece whole, or as its chosen passages under a marker."""
+
+import json
+from typing import Any, NamedTuple
+
+from jevfold.core import markers
+from jevfold.core.history import History, Unit
+from jevfold.core.markers import Fold, Passage
+from jevfold.core.original import Original, id_of
+from jevfold.core.tokens import estimate_tokens
+from jevfold.core.view import Call, Media
+from jevfold.planner.selection import Selection
+
+
+class Written(NamedTuple):
+    """One unit as the model will see it. `texts` and `arguments` hold only what changed."""
+
+    tokens: int
+    texts: dict[int, str]
+    arguments: dict[int, dict[str, Any]]
+    folds: dict[int, tuple[str, list[Passage]]]
+    """For each folded piece: what is shown of it, and its passages."""
+
+
+class OriginalsOfPieces(dict[int, Original]):
+    """Each piece's original, hashed when it is first needed."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._first_lines: list[int] = history.rows.first_line.tolist()
+
+    def __missing__(self, number: int) -> Original:
+        piece = self._history.pieces[number]
+        unit = self._history.units[piece.unit]
+        text = json.dumps(piece.value, default=str) if piece.kind == "media" else piece.text
+        source = f"{unit.tool} {unit.target}".strip() or unit.kind
+        if piece.kind in ("argument", "media"):
+            source += f" ({piece.name})"
+        self[number] = Original(id_of(text), piece.kind, source, text, self._first_lines[number])
+        return self[number]
+
+
+def write_unit(unit: Unit, selection: Selection, originals: OriginalsOfPieces) -> Written:
+    history = selection.history
+    if not unit.was_folded and selection.whole.issuperset(unit.pieces):
+        return Written(unit.tokens, {}, {}, {})
+    written = Written(0, {}, {}, {})
+    tokens = unit.frame_tokens
+    values: list[Any] = []
+    quoted: list[str] = []  # passages of arguments, which are shown with the result
+    for number in unit.pieces:
+        piece = history.pieces[number]
+        shown = piece.text
+        if number not in selection.whole:
+            passages = _passages(number, selection)
+            shown = _fold(number, passages, originals[number].id, history)
+            written.folds[number] = shown, passages
+        if piece.kind == "argument":
+            if number in written.folds:
+                quoted += [shown] if passages else []
+                shown = markers.argument_marker(originals[number].id, piece.text is not piece.value)
+            values.append(piece.value if shown is piece.text else shown)
+        else:
+            if quoted:
+                shown, quoted = "\n".join([*quoted, shown] if shown else quoted), []
+            part = history.parts[piece.part]
+            if shown != (piece.text if isinstance(part, Media | Call) else part.text):
+                written.texts[piece.part] = shown
+        tokens += history.piece_tokens[number] if shown is piece.text else estimate_tokens(shown)
+    call = history.parts[unit.parts[0]]
+    if isinstance(call, Call) and values != list(call.arguments.values()):
+        written.arguments[unit.parts[0]] = dict(zip(call.arguments, values, strict=True))
+    return written._replace(tokens=tokens)
+
+
+def _fold(number: int, passages: list[Passage], id: str, history: History) -> str:
+    piece = history.pieces[number]
+    if piece.kind == "media":
+        return markers.note(id, f"{piece.name} folded")
+    fold = Fold(id, piece.name if piece.kind == "argument" else None, passages, piece.refolds)
+    return markers.write_fold(fold, int(history.rows.line_count[number]))
+
+
+def _passages(piece: int, selection: Selection) -> list[Passage]:
+    rows, passages = selection.history.rows, []
+    for start, end in selection.runs(selection.history.rows_of(piece)):
+        while start < end and not rows.length[start] and not rows.partial[start]:
+            start += 1
+        while start < end and not rows.length[end - 1] and not rows.partial[end - 1]:
+            end -= 1
+        # The stretches of a huge line that is not shown whole stand apart, labelled as such.
+        whole_start, whole_end = start, end
+        while whole_start < end and not rows.begins_line[whole_start]:
+            whole_start += 1
+        while whole_end > whole_start and rows.next[whole_end - 1] == rows.end[whole_end - 1]:
+            whole_end -= 1
+        bounds = ((start, whole_start, True), (whole_start, whole_end, False), (whole_end, end, True))
+        passages += [
+            Passage(int(rows.line[left]), int(rows.line[right - 1]), rows.text(left, right), partial)
+            for left, right, partial in bounds
+            if left < right
+        ]
+    return passages
