@@ -14,7 +14,7 @@ from zlib import crc32
 
 from jevfold.archive import links
 from jevfold.archive.links import Keys
-from jevfold.archive.schema import ALL_KEYS, KEY_BITS, POSITION_BITS, keys_of
+from jevfold.archive.schema import KEY_BITS, POSITION_BITS, DamageError, keys_of
 from jevfold.archive.words import chunks_of, words_of
 
 _BUCKETS = 512
@@ -93,11 +93,13 @@ def places_of(db: sqlite3.Connection, keys: Keys, word: str) -> dict[int, str]:
         "SELECT key, entries FROM words WHERE key BETWEEN ? AND ?",
         (bucket + keys[0], bucket + keys[1]),
     )
-    return {
-        key & ALL_KEYS[1]: entries[at + len(needle) :].partition(b"\n")[0].decode()
-        for key, entries in rows
-        if (at := entries.find(needle)) >= 0
-    }
+    found = {}
+    for key, entries in rows:
+        if not isinstance(entries, bytes):
+            raise DamageError("the word index has a row of the wrong type")
+        if (at := entries.find(needle)) >= 0:
+            found[key - bucket] = entries[at + len(needle) :].partition(b"\n")[0].decode()
+    return found
 
 
 def key_at(first_key: int, place: str) -> int:

@@ -18,7 +18,7 @@ Places = dict[str, dict[int, str]]
 
 _SHORTLIST = 200
 # Bounds on one search's work. Each is spent on the most promising candidates first.
-_MAX_PLACES = 60_000
+_MAX_PLACES = 40_000
 _MAX_CHARACTERS = 8_000_000
 
 
