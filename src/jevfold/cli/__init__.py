@@ -1,6 +1,7 @@
 """The command line. Data goes to stdout; reports, progress and errors go to stderr."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -14,18 +15,22 @@ from jevfold.cli.exits import Exit, explain
 from jevfold.errors import JevfoldError
 
 _DEFAULT_COMMAND = "list"
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main() -> NoReturn:
     """The process's entry point."""
     # jevfold multiplies no large matrices, and starting BLAS's threads delays numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A parsed conversation is many objects and no cycles, so looking for cycles is wasted time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
     if code == Exit.BROKEN_PIPE:  # or Python's own last flush would complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
     sys.exit(code)
 
 

@@ -9,8 +9,8 @@ _SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d{1,12})|(\d{1,9}(?:\.\d{1,3})?)([k
 _MULTIPLE = {"k": 1_000, "m": 1_000_000}
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="report in JSON")
+def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:
+    parser.add_argument("--json", action="store_true", default=default, help="report in JSON")
 
 
 def add_shaping(parser: argparse.ArgumentParser) -> None:
@@ -66,3 +66,9 @@ def token_count(text: str) -> int:
     if count < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is no size; write it like 40000 or 40k")
     return count
+
+
+def positive(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 10**12):
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number above 0")
+    return int(text)

@@ -26,7 +26,7 @@ def report(text: str, style: Style | None = None) -> None:
 
 
 def show_json(value: object, stream: TextIO | None = None) -> None:
-    print(json.dumps(value), file=stream)
+    print(json.dumps(value, default=os.fspath), file=stream)
 
 
 def emit(data: bytes) -> None:

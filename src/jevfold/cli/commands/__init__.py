@@ -8,5 +8,9 @@ COMMANDS = {
     "recall": "print an original by its id, or search the archive",
     "list": "show recent conversations and what compaction would free (the default)",
     "archive": "show, clean or forget what is archived",
+    "install": "register the Claude Code plugin",
+    "uninstall": "remove the Claude Code plugin, and keep the archive",
+    "doctor": "check the plugin, and show its last compactions",
+    "hook": "answer the plugin (it starts this by itself)",
     "demo": "compact a bundled conversation, and recall something from it",
 }

@@ -62,7 +62,10 @@ class _Tree:
             if is_dialogue(record) or is_boundary(record):
                 self._leaf = id
         self.rows[id], self.places[id] = record, place
-        self._parents[id] = text_at(record, "parentUuid") if "parentUuid" in record else previous
+        # A retry notice is logged after its turn, yet names a row from the turn's beginning. The
+        # next prompt hangs on the notice, so believing it would skip the whole turn.
+        is_trusted = "parentUuid" in record and record.get("subtype") != "api_error"
+        self._parents[id] = text_at(record, "parentUuid") if is_trusted else self._previous[id]
         return id
 
     def _splice_preserved(self) -> None:
@@ -114,7 +117,7 @@ class _Tree:
         if not spine:
             return []
         # A hook's compaction repeats responses under the same ids; older copies do not count.
-        start = self.places[spine[0]] if is_boundary(self.rows[spine[0]]) else 0
+        start = self.places[spine[0]]
         on_spine = set(spine)
         responses = {response_of(self.rows[id]) for id in spine} - {None}
         calls = {call for id in spine for call in called_by(self.rows[id])}

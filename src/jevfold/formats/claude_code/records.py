@@ -8,16 +8,21 @@ Record = dict[str, Any]
 Block = dict[str, Any]
 
 _SESSION_KEYS = ("sessionId", "session_id")
+_OWN_KEYS = {"sessionId", "leafUuid", "isSnapshotUpdate"}
 _CONTEXT_KEYS = ("isSidechain", "agentId", "userType", "cwd", "sessionId", "version", "timestamp")
 
 
 def is_transcript(records: Iterable[Record]) -> bool:
-    return any(is_dialogue(record) or "sessionId" in record for record in records)
+    return any(is_dialogue(record) or not _OWN_KEYS.isdisjoint(record) for record in records)
 
 
 def session_of(records: Sequence[Record]) -> str | None:
     """The newest id, because a resumed session can begin with its parent's rows."""
-    return next(filter(None, (text_at(record, "sessionId") for record in reversed(records))), None)
+    return newest(records, "sessionId")
+
+
+def newest(records: Sequence[Record], key: str) -> str | None:
+    return next(filter(None, (text_at(record, key) for record in reversed(records))), None)
 
 
 def with_session(records: Iterable[Record], session: str) -> list[Record]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jevfold.core.limits import check_depth
 from jevfold.core.markers import OPENING
-from jevfold.core.view import Call, Edits, Part, Voice
+from jevfold.core.view import Call, Edits, Part, Text, Voice
 from jevfold.core.voices import TYPED_MID_TURN, voice_of_user_text
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code.attachments import Shown, shown_by
@@ -19,6 +19,7 @@ from jevfold.formats.claude_code.records import (
     as_blocks,
     blocks_of,
     is_dialogue,
+    newest,
     object_at,
     text_at,
     user_row,
@@ -45,6 +46,20 @@ class TranscriptView:
     @property
     def parts(self) -> Sequence[Part]:
         return self._inner.parts
+
+    @property
+    def title(self) -> str:
+        """The name that the user or the client gave it, or else the first thing typed."""
+        for key in ("customTitle", "aiTitle"):
+            if title := newest(self._records, key):
+                return title
+        typed = (p.text for p in self.parts if isinstance(p, Text) and p.voice is Voice.TYPED)
+        return next(typed, "")
+
+    @property
+    def project(self) -> str | None:
+        """The folder in which it began."""
+        return newest(self._records[::-1], "cwd")
 
     def apply(self, edits: Edits) -> list[Any]:
         records = list(self._records)

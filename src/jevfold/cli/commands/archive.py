@@ -1,0 +1,106 @@
+"""Show, clean or forget what is archived."""
+
+import argparse
+
+from jevfold.archive import SqliteArchive
+from jevfold.archive.schema import IDLE_DAYS
+from jevfold.cli import flags, reports, terminal
+from jevfold.cli.exits import Exit
+from jevfold.cli.terminal import counted
+from jevfold.errors import NotFoundError, UsageError
+
+_SHORTEST_PREFIX = 4
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_json(parser)
+    parser.set_defaults(act=_overview)
+    actions = parser.add_subparsers(metavar="ACTION", help="without one, list the conversations")
+    show = actions.add_parser("show", help="list a conversation's originals")
+    forget = actions.add_parser("forget", help="remove a conversation's originals for good")
+    clean = actions.add_parser("clean", help="forget idle conversations whose transcript is gone")
+    for action, act in ((show, _show), (forget, _forget), (clean, _clean)):
+        action.set_defaults(act=act)
+        flags.add_json(action, default=argparse.SUPPRESS)
+    for action in (show, forget):
+        action.add_argument("conversation", help="its name, or enough of its beginning")
+    clean.add_argument(
+        "--idle-days", type=float, default=IDLE_DAYS, metavar="N", help="default: %(default)s"
+    )
+    clean.add_argument(
+        "--max-mb", type=flags.positive, metavar="N", help="then the least used, down to this size"
+    )
+
+
+def run(args: argparse.Namespace) -> Exit:
+    args.act(SqliteArchive(), args)
+    return Exit.OK
+
+
+def _overview(archive: SqliteArchive, args: argparse.Namespace) -> None:
+    held = archive.conversations()
+    if args.json:
+        listing = [conversation._asdict() for conversation in held]
+        terminal.show_json(
+            {"path": archive.path, "bytes": archive.size(), "conversations": listing}
+        )
+        return
+    terminal.show(
+        f"{archive.path}: {counted(len(held), 'conversation')}, {reports.size(archive.size())}"
+    )
+    if held:
+        rows = (
+            (
+                c.name,
+                f"{c.originals:,}",
+                reports.size(c.bytes),
+                reports.age(c.used),
+                str(c.project or ""),
+            )
+            for c in held
+        )
+        terminal.show()
+        terminal.show_table(("CONVERSATION", "ORIGINALS", "TEXT", "USED", "PROJECT"), rows, (1, 2))
+
+
+def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
+    entries = archive.contents(_whole_name(archive, args.conversation))
+    if args.json:
+        terminal.show_json([entry._asdict() for entry in entries])
+        return
+    rows = ((e.id, e.kind, reports.size(e.bytes), terminal.one_line(e.source, 70)) for e in entries)
+    terminal.show_table(("ID", "KIND", "TEXT", "SOURCE"), rows, (2,))
+
+
+def _forget(archive: SqliteArchive, args: argparse.Namespace) -> None:
+    name = _whole_name(archive, args.conversation)
+    archive.forget(name)
+    _report_forgotten(archive, [name], args.json)
+
+
+def _clean(archive: SqliteArchive, args: argparse.Namespace) -> None:
+    with terminal.progress() as status:
+        status("Cleaning...")
+        names = archive.clean(args.idle_days, args.max_mb and args.max_mb * 1_000_000)
+    _report_forgotten(archive, names, args.json)
+
+
+def _report_forgotten(archive: SqliteArchive, names: list[str], as_json: bool) -> None:
+    if as_json:
+        terminal.show_json({"forgotten": names, "bytes": archive.size()})
+        return
+    what = names[0] if len(names) == 1 else counted(len(names), "conversation")
+    terminal.show(f"Forgot {what}. The archive now takes {reports.size(archive.size())}.")
+
+
+def _whole_name(archive: SqliteArchive, start: str) -> str:
+    names = [conversation.name for conversation in archive.conversations()]
+    if start in names:
+        return start
+    # Only random names may be shortened: "chat-1", forgotten twice, must not take "chat-12".
+    found = [n for n in names if n.startswith(start) and len(n) == 36 and n.count("-") == 4]
+    if not found or len(start) < _SHORTEST_PREFIX:
+        raise NotFoundError(f"no conversation {start!r} is archived; `jevfold archive` lists them")
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} conversations begin with {start}; give more of the name")
+    return found[0]

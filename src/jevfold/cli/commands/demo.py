@@ -1,0 +1,69 @@
+"""Compact a bundled conversation, and recall something that was folded. Nothing is written."""
+
+import argparse
+
+from jevfold.api import Compaction, compact
+from jevfold.archive import MemoryArchive
+from jevfold.cli import flags, reports, terminal
+from jevfold.cli.exits import Exit
+from jevfold.core.plan import Decision, Excerpt
+from jevfold.demo import QUESTION, RULE, conversation
+from jevfold.recalling import find
+
+_BAR_WIDTH = 40
+_LINES_SHOWN = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Exit:
+    result = compact(conversation(), archive=MemoryArchive())
+    hit = find(result.archive, result.conversation, QUESTION, limit=1)[0]
+    lines = f"{hit.excerpts[0].first}-{hit.excerpts[0].last}"
+    recalled = result.recall(hit.id, lines)
+    if args.json:
+        recall = {"query": QUESTION, "id": hit.id, "lines": lines, "text": recalled}
+        terminal.show_json(result.stats._asdict() | {"recall": recall})
+        return Exit.OK
+    terminal.show("An agent has hunted a billing bug. jevfold compacts its conversation:", "bold")
+    _show_sizes(result)
+    terminal.show("\nWhat was said stays word for word, such as the user's rule:", "bold")
+    _quote(next(text for text in _prose(result) if RULE in text))
+    decision, excerpt = _example_fold(result)
+    terminal.show(f"\nTool output is folded. This is left of {decision.target}:", "bold")
+    _quote(excerpt.shown)
+    terminal.show(f'\nNothing is lost. Recalling "{QUESTION}" finds {hit.id}:', "bold")
+    terminal.show(f"  {terminal.one_line(hit.source, 70)}, lines {lines}", "dim")
+    _quote(recalled)
+    terminal.show("\nNext: `jevfold` lists your own conversations; `jevfold --help` has the rest.")
+    return Exit.OK
+
+
+def _show_sizes(result: Compaction) -> None:
+    stats = result.stats
+    terminal.show()
+    for name, tokens in (("before", stats.tokens_before), ("after", stats.tokens_after)):
+        bar = "#" * round(_BAR_WIDTH * tokens / stats.tokens_before)
+        terminal.show(f"  {name:<6} {bar:<{_BAR_WIDTH}} {tokens:>7,} tokens", "green")
+    terminal.show(f"  {reports.changes(stats)}, in {stats.seconds * 1000:.0f} ms")
+
+
+def _prose(result: Compaction) -> list[str]:
+    blocks = (block for message in result.messages for block in message["content"])
+    return [block["text"] for block in blocks if block["type"] == "text"]
+
+
+def _example_fold(result: Compaction) -> tuple[Decision, Excerpt]:
+    """The folded result that fits the screen best, among those that still show something."""
+    folds = [(d, e) for d in result.decisions for e in d.excerpts if e.id and e.name == "result"]
+    return min(folds, key=lambda f: (not f[1].kept, abs(f[1].shown.count("\n") - _LINES_SHOWN + 2)))
+
+
+def _quote(text: str) -> None:
+    lines = text.split("\n")
+    for line in lines[:_LINES_SHOWN]:
+        terminal.show(f"  | {line}", "cyan" if line.startswith("[jevfold ") else None)
+    if more := len(lines[_LINES_SHOWN:]):
+        terminal.show(f"  ({terminal.counted(more, 'more line')})", "dim")

@@ -1,0 +1,70 @@
+"""Show recent Claude Code conversations, their size in tokens, and what compaction would free.
+
+Nothing is written.
+"""
+
+import argparse
+from itertools import islice
+from pathlib import PureWindowsPath
+from typing import Any
+
+from jevfold import conversations
+from jevfold.archive import SqliteArchive
+from jevfold.cli import flags, reports, terminal
+from jevfold.cli.exits import Exit
+from jevfold.files import Document
+from jevfold.formats.claude_code import TranscriptView
+from jevfold.home import claude_folder
+
+_HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "PROJECT", "ABOUT")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", "--limit", type=flags.positive, default=5, metavar="N", help="default: %(default)s"
+    )
+    flags.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Exit:
+    found, entries = conversations.recent(), []
+    with terminal.progress() as status:
+        for conversation, document in islice(conversations.with_dialogue(found), args.limit):
+            status(f"Measuring {conversation.id}...")
+            entries.append(conversation._asdict() | _measured(document, conversation.id))
+    if args.json:
+        terminal.show_json(entries)
+    elif entries:
+        terminal.show_table(_HEADS, map(_row, entries), right=(2, 3))
+        terminal.show(f"\nThe newest {len(entries)} of {len(found):,}; -n shows more.", "dim")
+        terminal.show("`jevfold compact ID` writes a compacted copy; see `jevfold --help`.", "dim")
+    else:
+        terminal.show(f"No Claude Code conversations in {claude_folder() / 'projects'}.")
+        terminal.show("Try `jevfold demo`, `jevfold compact FILE` or `jevfold --help`.")
+    return Exit.OK
+
+
+def _measured(document: Document, id: str) -> dict[str, Any]:
+    from jevfold import engine  # loads numpy, which an empty list does not need
+    from jevfold.core.options import Options
+
+    view = document.view
+    stats = engine.plan(view, Options(), SqliteArchive(read_only=True), id).stats
+    project, title = (view.project, view.title) if isinstance(view, TranscriptView) else (None, "")
+    return {
+        "project": project,
+        "title": terminal.one_line(title),
+        "tokens": stats.tokens_before,
+        "tokens_freed": stats.tokens_before - stats.tokens_after,
+    }
+
+
+def _row(entry: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        entry["id"][:8],
+        reports.age(entry["modified"]),
+        f"{entry['tokens']:,}",
+        f"{entry['tokens_freed']:,} {reports.share(entry['tokens_freed'], entry['tokens']):>4}",
+        terminal.one_line(PureWindowsPath(entry["project"] or "").name, 20),  # takes / and \
+        terminal.one_line(entry["title"], 40),
+    )

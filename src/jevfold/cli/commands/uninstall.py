@@ -1,0 +1,19 @@
+"""Remove the Claude Code plugin. The archive stays."""
+
+import argparse
+
+from jevfold.archive import SqliteArchive
+from jevfold.cli import terminal
+from jevfold.cli.exits import Exit
+from jevfold.plugin.installation import uninstall
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> Exit:
+    terminal.show("The plugin is removed." if uninstall() else "The plugin is not installed.")
+    if (path := SqliteArchive().path).exists():
+        terminal.show(f"The archive stays in {path}.")
+    return Exit.OK
