@@ -1,0 +1,47 @@
+import pytest
+
+from jevfold import Original, SqliteArchive
+from jevfold.cli.exits import Exit
+from jevfold.core.original import id_of
+
+TEXT = "first\r\n\x1b[31mconnection refused\x1b[0m 日本語\nlast, unterminated"
+ID = id_of(TEXT)
+
+
+@pytest.fixture(autouse=True)
+def archived(scratch_home):
+    SqliteArchive().put("chat-12", [Original(ID, "result", "Bash make", TEXT, 10)])
+
+
+def test_an_id_prints_the_exact_bytes(jevfold):
+    assert jevfold("recall", ID) == (Exit.OK, TEXT.encode(), "")
+    assert jevfold("recall", ID, "--lines", "12-20").out == b"last, unterminated"
+    shown = jevfold("recall", ID, "--lines", "12", "--json").json()
+    assert (shown["first_line"], shown["text"]) == (12, "last, unterminated")
+
+
+def test_words_show_hits_whose_escapes_are_spelled_out(jevfold):
+    shown = jevfold("recall", "refused", "last").out.decode()
+    assert ID in shown and "\\x1b[31m" in shown and "\x1b" not in shown
+    assert [hit["id"] for hit in jevfold("recall", "refused", "--json").json()] == [ID]
+
+
+@pytest.mark.parametrize("query", [("0000000000",), ("zebra",), (ID, "--conversation", "other")])
+def test_finding_nothing_has_its_own_code(jevfold, query):
+    done = jevfold("recall", *query)
+    assert (done.code, done.out, "othing in" in done.err) == (Exit.NOT_FOUND, b"", True)
+
+
+def test_the_archive_is_shown_and_forgotten(jevfold):
+    assert b"chat-12" in jevfold("archive").out
+    assert jevfold("archive", "--json").json()["conversations"][0]["originals"] == 1
+    assert b"Bash make" in jevfold("archive", "show", "chat-12").out
+    assert jevfold("archive", "forget", "chat-1").code == Exit.NOT_FOUND
+    assert jevfold("archive", "--json", "forget", "chat-12").json()["forgotten"] == ["chat-12"]
+    assert jevfold("recall", ID).code == Exit.NOT_FOUND
+
+
+def test_cleaning_takes_only_what_is_idle(jevfold):
+    assert jevfold("archive", "clean", "--json").json()["forgotten"] == []
+    done = jevfold("archive", "clean", "--idle-days", "0", "--json")
+    assert done.json()["forgotten"] == ["chat-12"]
