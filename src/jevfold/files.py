@@ -17,7 +17,8 @@ from typing import IO, Any
 from jevfold.core.limits import MAX_BYTES, MAX_DEPTH, MAX_LINES, check_depth, check_limit
 from jevfold.core.surrogates import without_surrogates
 from jevfold.core.view import View
-from jevfold.errors import InputError
+from jevfold.errors import InputError, UsageError
+from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
 from jevfold.formats.recognition import view_of
 
@@ -62,8 +63,10 @@ def parse(data: bytes) -> Document:
 
 def as_anthropic(document: Document, keep_thinking: bool = False) -> Document:
     """The same conversation, to be written as a plain list of Anthropic messages."""
-    if not isinstance(document.view, TranscriptView):
+    if isinstance(document.view, AnthropicView):
         return replace(document, format="messages", render=_json)
+    if not isinstance(document.view, TranscriptView):
+        raise UsageError("only a Claude Code transcript can be turned into Anthropic messages")
     view, left_out = document.view.as_anthropic(keep_thinking)
     warnings = document.warnings
     if left_out:
@@ -114,6 +117,9 @@ def _parse(data: bytes) -> Document:
     except ValueError as error:
         return _from_lines(data, error)
     if isinstance(whole, list):
+        is_records = all(isinstance(item, dict) and "role" not in item for item in whole)
+        if is_records and is_transcript(whole):  # as `jq --slurp` leaves it
+            return replace(_from_records(whole, ()), render=_json)
         return Document("messages", view_of(whole), _json)
     if not isinstance(whole, dict) or not ("messages" in whole or is_transcript([whole])):
         raise InputError(f"expected {_EXPECTED}")

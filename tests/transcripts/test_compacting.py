@@ -101,3 +101,12 @@ def test_a_transcript_within_its_target_keeps_every_record(compact, log):
     log.row("progress")
     log.work(2)
     assert records_of(compact(log.data(), 100_000)[0]) == log.records
+
+
+def test_the_clients_listings_stay_in_a_transcript_and_may_leave_a_plain_list(compact, log):
+    log.attach("skill_listing", content=listing("skills"))
+    log.work(3)
+    written, stats = compact(log.data(), 1000)
+    assert stats.shortfall and b"total_skills_75 " in written
+    view = files.as_anthropic(files.parse(log.data())).view
+    assert engine.plan(view, Options(1000), MemoryArchive(), "one").stats.tokens_after <= 1000

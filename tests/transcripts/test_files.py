@@ -46,6 +46,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, format, saving):
     assert rewritten(document) == rewritten(files.parse(TEXTS[format].encode()))
 
 
+def test_a_transcript_gathered_into_one_list_stays_one_list():
+    document = files.parse(json.dumps(transcript()).encode())
+    assert (document.format, json.loads(rewritten(document))) == ("claude-code", transcript())
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

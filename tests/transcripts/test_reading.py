@@ -198,3 +198,23 @@ def test_a_field_of_the_wrong_type_never_crashes(data):
     assert (
         files.parse(document.render(document.view.apply(Edits()))).view.parts == document.view.parts
     )
+
+
+def test_only_an_explicit_rewind_moves_the_leaf(log):
+    earlier = log.says("one")
+    log.user("two")
+    log.records.append({"type": "last-prompt", "leafUuid": earlier})
+    assert outline(log.data()) == ["go", "one", "two"]
+    log.records[-1]["explicit"] = True
+    assert outline(log.data()) == ["go", "one"]
+
+
+def test_the_title_is_the_given_one_or_else_the_first_words():
+    log = Log()
+    log.user(
+        "<command-message>review</command-message>\n<command-name>/review</command-name>\n"
+        "<command-args>the parser</command-args>"
+    )
+    assert files.parse(log.data()).view.title.split() == ["/review", "the", "parser"]
+    log.records += [{"customTitle": "Mine"}, {"aiTitle": "Guessed"}]
+    assert files.parse(log.data()).view.title == "Mine"

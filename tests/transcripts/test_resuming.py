@@ -8,6 +8,9 @@ from rig.api_rules import violations
 from rig.client import ClaudeCode, loopback_only
 from rig.fake_api import Reply, calls, says, thinks
 
+from jevfold import files
+from jevfold.core.view import Call, Edits, Result, Thinking
+
 pytest.importorskip("claude_agent_sdk", reason="the real client comes with claude-agent-sdk")
 
 RULE = "Never touch anything under src/generated."
@@ -40,14 +43,14 @@ def claude(tmp_path_factory):
             claude.say(RULE, *read_modules(claude, [0]), interrupted, *read_modules(claude, [1]))
             full = Reply([says("All read.")], context_tokens=370_000)
             claude.say("Read on.", *read_modules(claude, range(2, 10)), full)
-        claude.original, claude.before = claude.conversation_id, claude.last_sent()
+        claude.original, claude.before = claude.transcript(), claude.last_sent()
         yield claude
         claude.close()
 
 
 @pytest.mark.parametrize("size", [(), ("--target-tokens", "7000")], ids=["default", "tight"])
 def test_the_client_resumes_the_compacted_copy(claude, size):
-    report = json.loads(claude.run("jevfold", "compact", claude.original, "--json", *size))
+    report = json.loads(claude.run("jevfold", "compact", claude.original.stem, "--json", *size))
     assert report["resume"] == f"claude --resume {report['conversation']}"
     assert report["warnings"] == []
     with claude.started("--resume", report["conversation"]):
@@ -62,7 +65,20 @@ def test_the_client_resumes_the_compacted_copy(claude, size):
 
 
 def test_a_plain_list_has_the_hidden_rows_and_breaks_no_rule(claude):
-    claude.run("jevfold", "compact", claude.original, "--to", "anthropic", "-o", "plain.json")
+    claude.run("jevfold", "compact", claude.original.stem, "--to", "anthropic", "-o", "plain.json")
     text = (claude.project / "plain.json").read_text(encoding="utf-8")
     assert [text.count(words) for words in (RULE, INTERJECTION, SKILL, NESTED)] == [1, 1, 1, 1]
     assert violations(json.loads(text)) == []
+
+
+def test_responses_that_lose_the_rows_between_them_stay_valid(claude):
+    document = files.load(claude.original)
+    parts = enumerate(document.view.parts)
+    edits = Edits(removed={at for at, part in parts if isinstance(part, Call | Result | Thinking)})
+    files.write(claude.root / "bare.jsonl", document.render(document.view.apply(edits)))
+    with claude.started("--resume", str(claude.root / "bare.jsonl"), "--fork-session"):
+        claude.say("Carry on.")
+    after = claude.last_sent()
+    assert [after.count(text) for text in (RULE, INTERJECTION, SKILL, NESTED)] == [1, 1, 1, 1]
+    assert after.count(NARRATION) == claude.before.count(NARRATION)
+    assert ('"tool_use"' in after, claude.api.violations) == (False, [])

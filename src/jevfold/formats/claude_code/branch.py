@@ -1,7 +1,7 @@
 """Find the rows that the model sees: the live branch, from the last compaction on.
 
 The walk from the newest row up its parents gives the spine. It misses what parallel calls put on
-side branches, so those rows are gathered separately. A rewound branch always begins with a
+side branches, so those rows are gathered separately. A rewound branch begins with a
 prompt, and a side branch never does.
 """
 

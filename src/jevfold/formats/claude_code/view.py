@@ -1,5 +1,6 @@
 """A transcript as a view: each row that the model sees is one Anthropic message."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
@@ -28,6 +29,8 @@ from jevfold.formats.claude_code.records import (
 from jevfold.formats.claude_code.repair import THINKING, in_request_order, is_sent
 from jevfold.formats.claude_code.writing import as_transcript, without_copies
 
+_COMMAND_MARKUP = re.compile(r"<command-message>[^<]*|</?command-\w+>")
+
 
 class TranscriptView:
     """`apply` returns the records of a transcript that the client can resume.
@@ -53,8 +56,9 @@ class TranscriptView:
         for key in ("customTitle", "aiTitle"):
             if title := newest(self._records, key):
                 return title
-        typed = (p.text for p in self.parts if isinstance(p, Text) and p.voice is Voice.TYPED)
-        return next(typed, "")
+        texts = [part for part in self.parts if isinstance(part, Text)]
+        typed = (part.text for part in texts if part.voice is Voice.TYPED)
+        return _COMMAND_MARKUP.sub("", next(typed, texts[0].text if texts else "")).strip()
 
     @property
     def project(self) -> str | None:
@@ -82,7 +86,8 @@ class TranscriptView:
                 blocks = [block for block in blocks if block.get("type") not in THINKING]
                 left_out += len(whole.blocks) - len(blocks)
             if blocks:
-                shown[at] = whole._replace(blocks=blocks)
+                # Nothing is pinned, because no client would send its state again.
+                shown[at] = Shown(blocks, whole.voice)
         return self._view_of(shown), left_out
 
     def _view_of(self, shown: dict[int, Shown]) -> AnthropicView:
