@@ -20,7 +20,9 @@ class Shells(NamedTuple):
 def shells_of(history: History) -> Shells:
     piece_tokens, whole_pieces = [], []
     unit_tokens = [unit.frame_tokens for unit in history.units]
-    for number, (piece, tokens) in enumerate(zip(history.pieces, history.piece_tokens, strict=True)):
+    for number, (piece, tokens) in enumerate(
+        zip(history.pieces, history.piece_tokens, strict=True)
+    ):
         marker = MARKER_TOKENS if piece.kind == "argument" else HEADER_TOKENS
         if tokens <= marker + _LEAST_SAVING or number == history.units[piece.unit].target_piece:
             whole_pieces.append(number)

@@ -167,10 +167,14 @@ def _text_piece(unit: Unit, part: Text, originals: Originals) -> Piece:
 
 def _plain_piece(unit: Unit, index: int, part: Part) -> Piece:
     if isinstance(part, Media):
-        return Piece(unit.number, index, "media", part.kind, "", part.block, False, None, part.tokens)
+        return Piece(
+            unit.number, index, "media", part.kind, "", part.block, False, None, part.tokens
+        )
     if isinstance(part, Thinking):
         hidden = part.hidden_tokens
-        return Piece(unit.number, index, "thinking", "thinking", part.text, None, False, None, hidden)
+        return Piece(
+            unit.number, index, "thinking", "thinking", part.text, None, False, None, hidden
+        )
     return Piece(unit.number, index, "text", "text", getattr(part, "text", ""), None, False)
 
 

@@ -94,9 +94,15 @@ def _passages(piece: int, selection: Selection) -> list[Passage]:
             whole_start += 1
         while whole_end > whole_start and rows.next[whole_end - 1] == rows.end[whole_end - 1]:
             whole_end -= 1
-        bounds = ((start, whole_start, True), (whole_start, whole_end, False), (whole_end, end, True))
+        bounds = (
+            (start, whole_start, True),
+            (whole_start, whole_end, False),
+            (whole_end, end, True),
+        )
         passages += [
-            Passage(int(rows.line[left]), int(rows.line[right - 1]), rows.text(left, right), partial)
+            Passage(
+                int(rows.line[left]), int(rows.line[right - 1]), rows.text(left, right), partial
+            )
             for left, right, partial in bounds
             if left < right
         ]

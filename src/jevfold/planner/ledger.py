@@ -87,7 +87,9 @@ class Ledger:
                 is_short = len(piece.text) <= MAX_TARGET_CHARS and not _NEEDS_ESCAPING.search(
                     piece.text
                 )
-                is_inline = is_short if piece.kind == "argument" else not (piece.text or piece.value)
+                is_inline = (
+                    is_short if piece.kind == "argument" else not (piece.text or piece.value)
+                )
                 if not is_inline and unit.kind != "note":
                     archived.append(number)
                     value = markers.argument_marker(self._originals[number].id)

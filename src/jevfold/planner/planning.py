@@ -83,7 +83,9 @@ class _Planner:
         overhead = GUIDE_TOKENS + SUMMARY_TOKENS
         shells = base.shells.unit_tokens
         fixed_traffic = sum(
-            shells[u.number] for u in writer.units if u.kind in TRAFFIC_KINDS and u.number in base.reasons
+            shells[u.number]
+            for u in writer.units
+            if u.kind in TRAFFIC_KINDS and u.number in base.reasons
         )
         everything = 100 * (sum(writer.history.piece_tokens) + sum(shells) + overhead)
         full_room = min(limit - base.spent, traffic_limit - fixed_traffic, everything)

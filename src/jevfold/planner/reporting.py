@@ -22,11 +22,15 @@ _WHY_GONE = {
 def unchanged_plan(writer: Writer, judge: str, limit: float) -> Plan:
     history = writer.history
     decisions = [
-        _decision(unit, "keep", Verdict(1.0, "the history is within its size"), unit.tokens, excerpts)
+        _decision(
+            unit, "keep", Verdict(1.0, "the history is within its size"), unit.tokens, excerpts
+        )
         for unit in history.units
         for excerpts in [_kept_as_given(unit, writer)]
     ]
-    return Plan(Edits(), [], decisions, _stats(decisions, writer, writer.traffic_before, judge, limit))
+    return Plan(
+        Edits(), [], decisions, _stats(decisions, writer, writer.traffic_before, judge, limit)
+    )
 
 
 def finished_plan(

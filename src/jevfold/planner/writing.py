@@ -92,7 +92,11 @@ class Writer:
         """A signature covers all that precedes it, so what stays is one run from the start."""
         first_edit = math.inf if self._keep_thinking else _first_edit(draft.edits)
         for unit in self.thinking:
-            if unit.parts[0] < first_edit and unit.tokens <= room and self._is_followed(unit, draft):
+            if (
+                unit.parts[0] < first_edit
+                and unit.tokens <= room
+                and self._is_followed(unit, draft)
+            ):
                 draft.written[unit.number] = Written(unit.tokens, {}, {}, {})
                 draft.tokens += unit.tokens
                 room -= unit.tokens

@@ -5,31 +5,45 @@ row that is the best buy anyway. Rows come in paragraphs, because an edit needs 
 a row that is worth a label of its own may also come alone.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Floats, Ints
+from jevfold.core.rows import Ints
 from jevfold.core.shells import HEADER_TOKENS, LABEL_TOKENS, shells_of
 from jevfold.core.tokens import WEIGHT_PER_TOKEN
-from jevfold.judges.local.features import Features
+from jevfold.judges.local.features import Features, Uses
 
-P = dict(minp=5, maxp=14, rounds=3, ew=1.0, lw=1.0, nw=1.0, single=0.3, smooth=0.25, share=0.5, plabel=0.5, mx=0.5, close=0.0)
+P = dict(
+    minp=5,
+    maxp=14,
+    rounds=3,
+    ew=1.7,
+    lw=1.0,
+    nw=1.0,
+    single=0.3,
+    smooth=0.25,
+    share=0.5,
+    plabel=0.5,
+    mx=0.5,
+    close=0.0,
+)
 Reals = np.ndarray
 
 
-class Uses(NamedTuple):
-    """The expected share of the agent's coming needs that each row or name would meet."""
+class Order(NamedTuple):
+    priority: Reals
+    """For each row of the history: its use for each token, as it would be bought."""
+    unit_uses: Reals
+    """For lines, edits and names: what each unit is expected to meet."""
 
-    line: Floats
-    edit: Floats
-    name: Floats
 
-
-def priorities(history: History, features: Features, uses: Uses) -> tuple[Reals, Reals]:
-    """For each row of the history: its use for each token, as it would be bought; and its use."""
-    market = _Market(history)
+def order_rows(
+    history: History, features: Features, uses: Uses, unit_weights: Sequence[float] | None = None
+) -> Order:
+    market = _Market(history, unit_weights)
     rows, scored = history.rows, features.rows
     edit = np.zeros(len(rows))
     edit[scored] = uses.edit * P["ew"]
@@ -38,7 +52,9 @@ def priorities(history: History, features: Features, uses: Uses) -> tuple[Reals,
     line = rows.identity[open_rows]
     line_use = np.zeros(int(line.max(initial=0)) + 1)
     np.maximum.at(line_use, line, uses.line[features.line_is_open].astype(np.float64))
-    mean_use = np.bincount(line, uses.line[features.line_is_open], len(line_use)) / np.maximum(np.bincount(line, minlength=len(line_use)), 1)
+    mean_use = np.bincount(line, uses.line[features.line_is_open], len(line_use)) / np.maximum(
+        np.bincount(line, minlength=len(line_use)), 1
+    )
     line_use = P["mx"] * line_use + (1 - P["mx"]) * mean_use
     key = np.concatenate([line, features.mention_name + len(line_use)])
     holder = np.concatenate([open_rows, scored[features.mention_row]])
@@ -55,15 +71,24 @@ def priorities(history: History, features: Features, uses: Uses) -> tuple[Reals,
         held = best >= 0
         own = np.bincount(best[held] & 0xFFFFFFFF, key_use[held], len(rows))
         priority = market.priorities(own, edit)
-    return priority, own + edit
+    unit_of_row = history.unit_of_piece[rows.piece]
+    is_line = np.flatnonzero(held) < len(line_use)
+    unit_of_key, units = unit_of_row[best[held] & 0xFFFFFFFF], len(history.units)
+    unit_uses = [
+        np.bincount(unit_of_key, key_use[held] * is_line, units),
+        np.bincount(unit_of_row, edit, units),
+        np.bincount(unit_of_key, key_use[held] * ~is_line, units),
+    ]
+    return Order(priority, np.array(unit_uses))
 
 
 class _Market:
     """What rows cost: their tokens, a label for each run, a marker, and their call's frame."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, unit_weights: Sequence[float] | None) -> None:
         rows, shells = history.rows, shells_of(history)
         self._piece, self._unit = rows.piece, history.unit_of_piece[rows.piece]
+        self._weight = 1.0 if unit_weights is None else np.array(unit_weights)[self._unit]
         self._unit_cost = np.array(shells.unit_tokens, np.float64)
         tokens = np.array(history.piece_tokens)
         is_argument = np.array([piece.kind == "argument" for piece in history.pieces])
@@ -79,7 +104,9 @@ class _Market:
         self._label = LABEL_TOKENS * ~(is_atom | is_free)[rows.piece]
         self._may_be_alone = ~is_atom[rows.piece]
         self._starts = _paragraph_starts(history, ~self._may_be_alone)
-        self._paragraph = np.repeat(np.arange(len(self._starts)), np.diff(self._starts, append=len(rows)))
+        self._paragraph = np.repeat(
+            np.arange(len(self._starts)), np.diff(self._starts, append=len(rows))
+        )
         targets = [unit.target_piece for unit in history.calls if unit.target_piece >= 0]
         self._targets = rows.first_row[np.array(targets, np.intp)]
         piece = rows.piece[self._starts]
@@ -97,14 +124,19 @@ class _Market:
         density = edit_use / (tokens + label)
         left = np.concatenate([density[:1], np.where(self._joined, density[:-1], density[1:])])
         right = np.concatenate([np.where(self._joined, density[1:], density[:-1]), density[-1:]])
-        edit_use = ((1 - 2 * P["smooth"]) * density + P["smooth"] * (left + right)) * (tokens + label)
+        edit_use = ((1 - 2 * P["smooth"]) * density + P["smooth"] * (left + right)) * (
+            tokens + label
+        )
         together = (edit_use + sums(own)) / (tokens + label)
         for _ in range(2):  # rows that are bought alone first add nothing to their paragraph
             rest = alone <= together[paragraph]
             rest_tokens = sums(cost * rest)
-            together = np.minimum(together, (edit_use + sums(own * rest)) / np.maximum(rest_tokens + label, 1e-3))
+            together = np.minimum(
+                together, (edit_use + sums(own * rest)) / np.maximum(rest_tokens + label, 1e-3)
+            )
         if P["close"]:
-            lo = np.concatenate([[0], together[:-1] * self._joined]); hi = np.concatenate([together[1:] * self._joined, [0]])
+            lo = np.concatenate([[0], together[:-1] * self._joined])
+            hi = np.concatenate([together[1:] * self._joined, [0]])
             together = together + P["close"] * np.maximum(np.minimum(lo, hi) - together, 0)
         priority = np.maximum(alone, together[paragraph])
         cost = cost + self._label * (alone > together[paragraph])
@@ -112,7 +144,7 @@ class _Market:
         priority = _with_opening(priority, cost, self._unit, self._unit_cost)
         listed = own[self._targets] / (self._tokens[self._targets] + 1)
         priority[self._targets] = np.maximum(priority[self._targets], listed)
-        return priority
+        return priority * self._weight
 
 
 def _with_opening(priority: Reals, cost: Reals, group: Ints, opening: Reals) -> Reals:
@@ -121,7 +153,9 @@ def _with_opening(priority: Reals, cost: Reals, group: Ints, opening: Reals) -> 
     for _ in range(4):  # Dinkelbach's iteration, which converges from below in a few steps
         taken = priority >= rate[group]
         spent = np.bincount(group, cost * taken, len(opening)) + opening
-        rate = np.maximum(rate, np.bincount(group, use * taken, len(opening)) / np.maximum(spent, 1e-3))
+        rate = np.maximum(
+            rate, np.bincount(group, use * taken, len(opening)) / np.maximum(spent, 1e-3)
+        )
     return np.minimum(priority, np.where(opening > 0, rate, np.inf)[group])
 
 
@@ -135,8 +169,12 @@ def _paragraph_starts(history: History, is_atom: np.ndarray) -> Ints:
     stride = (after_blank - rows.first_row[rows.piece[after_blank]]) // P["minp"]
     is_first_in_stride = np.diff(stride, prepend=-1) != 0
     is_start[after_blank[is_first_in_stride & (stride > 0)]] = True
-    weight = np.cumsum(np.maximum(rows.weight, 12 * WEIGHT_PER_TOKEN)) - np.maximum(rows.weight, 12 * WEIGHT_PER_TOKEN)
-    since = (weight - weight[np.maximum.accumulate(at * is_start)]) // (P["maxp"] * 14 * WEIGHT_PER_TOKEN)
+    weight = np.cumsum(np.maximum(rows.weight, 12 * WEIGHT_PER_TOKEN)) - np.maximum(
+        rows.weight, 12 * WEIGHT_PER_TOKEN
+    )
+    since = (weight - weight[np.maximum.accumulate(at * is_start)]) // (
+        P["maxp"] * 14 * WEIGHT_PER_TOKEN
+    )
     is_start[1:] |= since[1:] > since[:-1]
     is_start &= ~is_atom
     is_start[rows.first_row[:-1]] = True

@@ -1,6 +1,7 @@
 """Numbers that describe each row and each name of the tool traffic. No text reaches the model."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from jevfold.judges.local.piece_features import (
     piece_features,
 )
 
+FEATURES_VERSION = 1
+"""Raise it with any change to the features: weights fit one version only."""
 MIN_LINE_BYTES = 20
 _DISTINCT_LINE_BYTES = 12
 
@@ -36,18 +39,29 @@ _CLOSINGS = [b"{(:[", b",", b";)", b"."]
 _IMPORTS = [int.from_bytes(word, "little") for word in (b"impo", b"from", b"use ", b"#inc")]
 
 
+class Uses(NamedTuple):
+    """The share of the agent's coming needs that each row or name meets, or is expected to."""
+
+    line: Floats
+    edit: Floats
+    name: Floats
+
+
 @dataclass
 class Features:
     pieces: Pieces
     of_pieces: Floats
     rows: Ints
     """The rows of tool traffic that hold text."""
+    row_piece: Ints
     of_rows: Floats
     line_is_open: Bools
     """For each of those rows: it is long enough to count, and does not stand in prose anyway."""
     names: Ints
     """The ids of names that stand in tool traffic alone."""
+    name_piece: Ints
     of_names: Floats
+    """Each name's own features, and those of the row that mentions it last."""
     mention_row: Ints
     mention_name: Ints
     """For each mention of such a name: its index in `rows`, and in `names`."""
@@ -83,16 +97,24 @@ def extract(history: History) -> Features:
     index_of_row = np.full(len(rows), -1)
     index_of_row[scored] = np.arange(len(scored))
     mentions = np.flatnonzero(is_open_name[words.id] & (index_of_row >= 0)[words.row])
+    mention_row = index_of_row[words.row[mentions]]
+    mention_name = (np.cumsum(is_open_name) - 1)[words.id[mentions]]
+    last_row = np.zeros(len(names), np.intp)
+    np.maximum.at(last_row, mention_name, mention_row)
+    of_rows = of_rows.astype(np.float32)
+    of_names = _describe_names(history, names, uses[names], last_use[names])
     return Features(
         pieces,
         of_pieces.astype(np.float32),
         scored,
-        of_rows.astype(np.float32),
+        piece,
+        of_rows,
         line_is_open,
         names,
-        _describe_names(history, names, uses[names], last_use[names]),
-        index_of_row[words.row[mentions]],
-        (np.cumsum(is_open_name) - 1)[words.id[mentions]],
+        piece[last_row],
+        np.hstack([of_names, of_rows[last_row]]),
+        mention_row,
+        mention_name,
     )
 
 
@@ -110,7 +132,9 @@ def _heat_of_rows(history: History, uses: Ints, last_use: Ints, is_open_name: Bo
     ).astype(np.float32)
 
 
-def _repeats(history: History, pieces: Pieces, scored: Ints) -> tuple[list[np.ndarray], Floats, Bools]:
+def _repeats(
+    history: History, pieces: Pieces, scored: Ints
+) -> tuple[list[np.ndarray], Floats, Bools]:
     """Where else each row's line stands; signals that neighbours share; and `line_is_open`."""
     rows = history.rows
     identity, role = rows.identity, pieces.role[rows.piece]

@@ -65,7 +65,12 @@ _PROSE_ROLES = {
 }
 _FILE_TYPES = [
     re.compile(pattern)
-    for pattern in (r"\.(?:mdx?|txt|rst)$", r"\.(?:json|ya?ml|toml|ini|lock)$", r"test|spec", "plan")
+    for pattern in (
+        r"\.(?:mdx?|txt|rst)$",
+        r"\.(?:json|ya?ml|toml|ini|lock)$",
+        r"test|spec",
+        "plan",
+    )
 ]
 _FILE_NAME = re.compile(r"[\w-]{1,80}\.[a-z]{1,5}\b")
 _COMMAND_HEAD = re.compile(r"(?:cd \S+ *(?:&&|;)\s*)?(\S+(?: \S+)?)")
@@ -92,7 +97,9 @@ def describe_pieces(history: History) -> Pieces:
     is_call = np.array([unit.kind == "call" for unit in units])
     age = is_call.sum() - np.cumsum(is_call)
     numbers: dict[str, int] = {}
-    file = np.array([numbers.setdefault(_subject(u, history), len(numbers)) for u in units], np.intp)
+    file = np.array(
+        [numbers.setdefault(_subject(u, history), len(numbers)) for u in units], np.intp
+    )
     return Pieces(role, np.minimum(age, NEVER)[history.unit_of_piece], file[history.unit_of_piece])
 
 

@@ -1,0 +1,1 @@
+"""Fit the local judge to real conversations. Never imported to compact."""

@@ -1,0 +1,47 @@
+"""The fitted numbers: one network for rows, one for names."""
+
+import json
+import pkgutil
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from jevfold.errors import UsageError
+from jevfold.judges.local.features import FEATURES_VERSION, Features, Uses
+from jevfold.judges.local.network import Network
+
+
+class Model(NamedTuple):
+    rows: Network
+    names: Network
+
+    def uses(self, features: Features) -> Uses:
+        line, edit = self.rows.predict(features.of_pieces, features.row_piece, features.of_rows).T
+        name = self.names.predict(features.of_pieces, features.name_piece, features.of_names)
+        return Uses(line, edit, name[:, 0])
+
+    def to_json(self) -> str:
+        networks = [[[a.astype(int).tolist() for a in arrays] for arrays in net] for net in self]
+        stored = {"features": FEATURES_VERSION, "networks": networks}
+        return json.dumps(stored, separators=(",", ":")) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            stored = json.loads(text)
+            version = stored["features"]
+            rows, names = (
+                Network(*([np.array(a, np.float32) for a in arrays] for arrays in network))
+                for network in stored["networks"]
+            )
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"these are not the local judge's weights: {error}") from error
+        if version != FEATURES_VERSION:
+            raise UsageError("these weights were fitted for another release: run `jevfold tune`")
+        return cls(rows, names)
+
+
+@cache
+def shipped_model() -> Model:
+    return Model.from_json(pkgutil.get_data(__package__, "weights.json") or b"")
