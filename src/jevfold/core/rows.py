@@ -112,8 +112,8 @@ class Rows:
         self.first_row: Ints = np.searchsorted(self.start, piece_starts)
         self.first_rows: list[int] = self.first_row.tolist()
         self.piece: Ints = np.repeat(np.arange(len(piece_starts) - 1), np.diff(self.first_row))
-        line = np.cumsum(self.begins_line)
-        self._line_index = line - line[self.first_row[self.piece]]
+        line: Ints = np.cumsum(self.begins_line)
+        self._line_index: Ints = line - line[self.first_row[self.piece]]
         self.line_count: Ints = self._line_index[self.first_row[1:] - 1] + 1
 
     def _cuts(self, start: int, end: int) -> Iterator[int]:

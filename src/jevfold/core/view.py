@@ -102,5 +102,5 @@ class View(Protocol):
     def parts(self) -> Sequence[Part]: ...
 
     def apply(self, edits: Edits) -> list[Any]:
-        """The edited messages. The input is not mutated; untouched messages are the same objects."""
+        """Valid: the input is not mutated, and untouched messages are the same objects."""
         ...

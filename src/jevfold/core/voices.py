@@ -8,7 +8,8 @@ from jevfold.core.view import Voice
 TYPED_MID_TURN = re.compile(r"The user sent (?:a new|the following) message")
 _INSTRUCTIONS = re.compile(
     r"Base directory for this skill:|# AGENTS\.md instructions|<user_instructions>"
-    r"|<system-reminder>.{0,2000}?(?:CLAUDE(?:\.local)?\.md|claudeMd|skills? were invoked|plan file)",
+    r"|<system-reminder>.{0,2000}?"
+    r"(?:CLAUDE(?:\.local)?\.md|claudeMd|skills? were invoked|plan file)",
     re.DOTALL,
 )
 _HOST_TAG = re.compile(

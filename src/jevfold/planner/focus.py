@@ -11,12 +11,7 @@ from jevfold.core.surrogates import encode
 
 _TERM = re.compile(r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
-_FILLER = frozenset(
-    "about all an and any anything are as at be but by care code context details do especially "
-    "everything focus for from important in into is it its keep me my not now of on only or our "
-    "please preserve related relevant remember retain so stuff that the their them these things "
-    "this those to topic was we were what will with work working you".split()
-)
+_FILLER = ["about", "all", "an", "and", "any", "anything", "are", "as", "at", "be", "but", "by", "care", "code", "context", "details", "do", "especially", "everything", "focus", "for", "from", "important", "in", "into", "is", "it", "its", "keep", "me", "my", "not", "now", "of", "on", "only", "or", "our", "please", "preserve", "related", "relevant", "remember", "retain", "so", "stuff", "that", "the", "their", "them", "these", "things", "this", "those", "to", "topic", "was", "we", "were", "what", "will", "with", "work", "working", "you"]
 _MAX_TERMS = 24
 _SHORT_TERM = 4
 _CONTEXT_ROWS = 3

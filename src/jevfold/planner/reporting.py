@@ -140,7 +140,7 @@ def _stats(
         calls_kept=counts["call", "keep"],
         calls_folded=counts["call", "fold"],
         calls_dropped=counts["call", "drop"],
-        texts_cut=sum(counts[kind, action] for kind in PROSE_KINDS for action in ("fold", "drop")),
+        texts_cut=sum(d.kind in PROSE_KINDS and d.action != "keep" for d in decisions),
         thinking_removed=counts["thinking", "drop"],
         judge=judge,
     )

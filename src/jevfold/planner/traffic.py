@@ -113,7 +113,7 @@ class TrafficBuyer:
     def _name_targets(self, selection: Selection, limit: float) -> None:
         """Failures first, so that they are not tried again; then each target once, newest first."""
         named: set[str] = set()
-        for unit in sorted(reversed(self._history.calls), key=lambda unit: not unit.failed):
+        for unit in sorted(self._history.calls, key=lambda unit: (not unit.failed, -unit.number)):
             if limit - selection.spent < ENTRY_TOKENS:
                 return
             if unit.target not in named or self._ranking.cutoff is not None:
