@@ -1,7 +1,6 @@
 """What is known of each piece as a whole: its tool, its age, and what became of its file."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
