@@ -64,6 +64,10 @@ class Unit:
     call_id: str = ""
     tool: str = ""
     tool_kind: ToolKind = ToolKind.OTHER
+    path: str = ""
+    """The file that a call acts on, by a named tool, a shell or a patch; of several, the first."""
+    script: str = ""
+    """What a call hands to a shell, whatever its `tool_kind`."""
     target: str = ""
     target_piece: int = -1
     failed: bool = False

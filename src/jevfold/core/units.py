@@ -12,7 +12,7 @@ from jevfold.core.listing import tally_of_note
 from jevfold.core.plan import UnitKind
 from jevfold.core.rows import Rows
 from jevfold.core.tokens import estimate_tokens
-from jevfold.core.tools import FILE_KINDS, kind_of, target_key
+from jevfold.core.tools import FILE_KINDS, action_of, full_paths, target_key
 from jevfold.core.unfolding import Originals, id_of_fold, unfold_argument, unfold_text
 from jevfold.core.view import Call, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.core.voices import voice_of_user_text
@@ -42,7 +42,12 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
             pieces.append(_plain_piece(unit, unit.parts[0], first))
         unit.pieces = range(start, len(pieces))
         unit.frame_tokens += BLOCK_TOKENS * len(unit.parts)
-    listings = [p.kind == "result" and units[p.unit].tool_kind in FILE_KINDS for p in pieces]
+    paths = full_paths(unit.path for unit in units)
+    for unit in units:
+        unit.path = paths.get(unit.path, unit.path)
+    # What a shell prints has no gutter of the tool's own, so there `12<tab>` may be data.
+    lists_file = [unit.tool_kind in FILE_KINDS and not unit.script for unit in units]
+    listings = [piece.kind == "result" and lists_file[piece.unit] for piece in pieces]
     history = History(parts, units, pieces, Rows([p.text for p in pieces], listings), guide)
     tokens = history.piece_tokens
     for unit in units:
@@ -136,8 +141,11 @@ def _add_arguments(
     if originals:
         arguments = {key: unfold_argument(value, originals) for key, value in arguments.items()}
         unit.was_folded = any(arguments[key] is not call.arguments[key] for key in arguments)
-    unit.call_id, unit.tool, unit.tool_kind = call.id, call.tool, kind_of(call.tool, arguments)
+    unit.call_id, unit.tool = call.id, call.tool
+    unit.tool_kind, unit.path, unit.script = action = action_of(call.tool, arguments)
     target = target_key(unit.tool_kind, arguments)
+    if target is None and not action.label.startswith(markers.OPENING):
+        unit.target = action.label
     name_chars = len(call.tool)
     for key, value in arguments.items():
         if key == target and not value.startswith(markers.OPENING):
