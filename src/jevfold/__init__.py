@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jevfold.errors import UsageError as UsageError
     from jevfold.recalling.library import forget as forget
     from jevfold.recalling.library import recall as recall
+    from jevfold.settings import Settings as Settings
 
 # Loaded on first use, so that recall and --help do not wait for numpy.
 _MODULE_OF = {
@@ -32,6 +33,7 @@ _MODULE_OF = {
     "MemoryArchive": "archive.sqlite",
     "NotFoundError": "errors",
     "Original": "core.original",
+    "Settings": "settings",
     "SqliteArchive": "archive.sqlite",
     "Stats": "core.plan",
     "UsageError": "errors",

@@ -3,18 +3,21 @@
 import os
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from jevfold import engine
 from jevfold.archive import open_archive
+from jevfold.archive.configured import own_archive
 from jevfold.archive.protocol import Archive
-from jevfold.core.options import Options
 from jevfold.core.plan import Decision, Stats
+from jevfold.core.ranking import Judge
 from jevfold.errors import UsageError
 from jevfold.formats.recognition import view_of
+from jevfold.judging import judge_for
 from jevfold.recalling import recall
+from jevfold.settings import Settings, settings_for
 
 
 @dataclass(frozen=True)
@@ -38,27 +41,37 @@ def compact(
     archive: Archive | str | os.PathLike[str] | None = None,
     *,
     ceiling_tokens: int | None = None,
-    keep: Sequence[str] = (),
-    keep_thinking: bool = False,
+    keep: Sequence[str] | None = None,
+    keep_thinking: bool | None = None,
+    judge: str | Judge | None = None,
+    profile: str | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
 ) -> Compaction:
     """Fold a conversation, and archive all that leaves it.
 
     Pass the result's `conversation` to later calls, so that they reach the same originals.
+    What is not given here comes from `settings`, and then from the user's settings files and
+    the environment. A whole `Settings` object stands for those too, and nothing else is read.
     """
     start = time.perf_counter()
-    options = Options(
+    chosen = settings_for(
+        settings,
         target_tokens=target_tokens,
         ceiling_tokens=ceiling_tokens,
         focus=focus,
-        keep=(keep,) if isinstance(keep, str) else tuple(keep),
+        keep=keep,
         keep_thinking=keep_thinking,
+        judge=judge if isinstance(judge, str) else None,
+        profile=profile,
     )
     if conversation is None:
         conversation = str(uuid.uuid4())
     elif not isinstance(conversation, str) or not conversation:
         raise UsageError(f"conversation must be a name, not {conversation!r}")
-    view, store = view_of(messages), open_archive(archive)
-    plan = engine.plan(view, options, store, conversation)
+    view = view_of(messages)
+    store = own_archive(chosen) if archive is None else open_archive(archive)
+    own_judge = None if isinstance(judge, str) else judge
+    plan = engine.plan(view, chosen.options(), store, conversation, judge_for(chosen, own_judge))
     compacted = engine.commit(view, plan, store, conversation)
     stats = plan.stats._replace(seconds=time.perf_counter() - start)
     return Compaction(compacted, plan.decisions, stats, conversation, store)

@@ -2,16 +2,19 @@
 
 import os
 
+from jevfold.archive.configured import own_archive
 from jevfold.archive.protocol import Archive
 from jevfold.archive.sqlite import MemoryArchive, SqliteArchive
 from jevfold.errors import UsageError
 
-__all__ = ["Archive", "MemoryArchive", "SqliteArchive", "open_archive"]
+__all__ = ["Archive", "MemoryArchive", "SqliteArchive", "open_archive", "own_archive"]
 
 
 def open_archive(archive: Archive | str | os.PathLike[str] | None = None) -> Archive:
     """The user's archive, the one at a path, or the one given. Touches nothing on disk."""
-    if archive is None or isinstance(archive, str | os.PathLike):
+    if archive is None:
+        return own_archive()
+    if isinstance(archive, str | os.PathLike):
         return SqliteArchive(archive)
     if isinstance(archive, Archive) and not isinstance(archive, type):
         return archive

@@ -2,11 +2,33 @@
 
 import argparse
 import re
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from jevfold.core.options import Options
+from jevfold.settings import Layer, Settings, assignments_layer, load
+from jevfold.settings.profiles import BUILT_IN
+from jevfold.settings.schema import JudgeName
+
+if TYPE_CHECKING:
+    from jevfold.core.ranking import Judge
 
 _SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d{1,12})|(\d{1,9}(?:\.\d{1,3})?)([km])", re.IGNORECASE)
 _MULTIPLE = {"k": 1_000, "m": 1_000_000}
+_SETTINGS_WITH_FLAGS = (
+    "judge",
+    "profile",
+    "target_tokens",
+    "ceiling_tokens",
+    "focus",
+    "keep",
+    "keep_thinking",
+)
+
+
+class Setup(NamedTuple):
+    settings: Settings
+    options: Options
+    judge: "Judge"
 
 
 def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:
@@ -14,7 +36,7 @@ def add_json(parser: argparse.ArgumentParser, default: object = False) -> None:
 
 
 def add_shaping(parser: argparse.ArgumentParser) -> None:
-    """The flags that shape a compaction. `options_from` reads them."""
+    """The flags that shape a compaction. `setup_from` reads them."""
     group = parser.add_argument_group("what to keep")
     group.add_argument(
         "-t",
@@ -42,16 +64,42 @@ def add_shaping(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="keep thinking after the first edit; recent Claude models refuse that",
     )
+    add_judging(parser)
 
 
-def options_from(args: argparse.Namespace) -> Options:
-    return Options(
-        target_tokens=args.target_tokens,
-        ceiling_tokens=args.ceiling_tokens,
-        focus=args.focus,
-        keep=tuple(args.keep),
-        keep_thinking=args.keep_thinking,
+def add_judging(parser: argparse.ArgumentParser) -> None:
+    """The flags that choose the judge and the settings. `add_shaping` includes them."""
+    group = parser.add_argument_group("who decides")
+    group.add_argument("--judge", choices=get_args(JudgeName), help="default: local")
+    group.add_argument(
+        "--profile", metavar="NAME", help=f"{', '.join(BUILT_IN)}, or one of your own"
     )
+    group.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any setting, such as rules.keep_from=0.65 (repeatable)",
+    )
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    """The user's settings, under whichever of the shared flags the command has."""
+    named = (
+        Layer(f"--{key.replace('_', '-')}", {key: value})
+        for key in _SETTINGS_WITH_FLAGS
+        if (value := getattr(args, key, None))
+    )
+    return load(assignments_layer("--set", getattr(args, "set", ())), *named)
+
+
+def setup_from(args: argparse.Namespace, *, looks_only: bool = False) -> Setup:
+    """A command that `looks_only` judges locally, unless it is called with --judge."""
+    from jevfold.judging import judge_for  # loads numpy, which --help does not need
+
+    settings = settings_from(args)
+    stays_local = looks_only and not getattr(args, "judge", None)
+    return Setup(settings, settings.options(), judge_for(settings, looks_only=stays_local))
 
 
 def token_count(text: str) -> int:

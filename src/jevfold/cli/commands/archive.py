@@ -3,6 +3,7 @@
 import argparse
 
 from jevfold.archive import SqliteArchive
+from jevfold.archive.configured import own_archive
 from jevfold.archive.schema import IDLE_DAYS
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    args.act(SqliteArchive(), args)
+    args.act(own_archive(), args)
     return Exit.OK
 
 

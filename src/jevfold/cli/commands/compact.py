@@ -15,6 +15,7 @@ from typing import Any
 
 from jevfold import engine, files
 from jevfold.archive import SqliteArchive
+from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.sources import Source, add_source, source_from
@@ -36,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    options, archive = flags.options_from(args), SqliteArchive()
+    settings, options, judge = flags.setup_from(args)
+    archive = own_archive(settings)
     output = Path(args.output) if args.output not in (None, "-") else None
     with terminal.progress() as status:
         status("Reading...")
@@ -47,7 +49,7 @@ def run(args: argparse.Namespace) -> Exit:
             document = files.as_anthropic(document, options.keep_thinking)
         conversation = _scope(args.conversation, document, archive)
         status("Choosing what to keep...")
-        plan = engine.plan(document.view, options, archive, conversation)
+        plan = engine.plan(document.view, options, archive, conversation, judge)
         status("Archiving...")
         if source.is_local and not (args.output or args.to):
             outcome = _copy_beside(source, plan, archive, conversation)

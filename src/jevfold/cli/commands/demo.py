@@ -9,6 +9,7 @@ from jevfold.cli.exits import Exit
 from jevfold.core.plan import Decision, Excerpt
 from jevfold.demo import QUESTION, RULE, conversation
 from jevfold.recalling import find
+from jevfold.settings import Settings
 
 _BAR_WIDTH = 40
 _LINES_SHOWN = 12
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    result = compact(conversation(), archive=MemoryArchive())
+    result = compact(conversation(), archive=MemoryArchive(), settings=Settings())
     hit = find(result.archive, result.conversation, QUESTION, limit=1)[0]
     lines = f"{hit.excerpts[0].first}-{hit.excerpts[0].last}"
     recalled = result.recall(hit.id, lines)

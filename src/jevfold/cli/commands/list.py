@@ -4,12 +4,13 @@ Nothing is written.
 """
 
 import argparse
+from functools import cache
 from itertools import islice
 from pathlib import PureWindowsPath
 from typing import Any
 
 from jevfold import conversations
-from jevfold.archive import SqliteArchive
+from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.files import Document
@@ -24,14 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-n", "--limit", type=flags.positive, default=5, metavar="N", help="default: %(default)s"
     )
     flags.add_json(parser)
+    flags.add_judging(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
     found, entries = conversations.recent(), []
+    if not found:
+        flags.settings_from(args)  # a fault in them is still one
+    setup = cache(lambda: flags.setup_from(args, looks_only=True))
     with terminal.progress() as status:
         for conversation, document in islice(conversations.with_dialogue(found), args.limit):
             status(f"Measuring {conversation.id}...")
-            entries.append(conversation._asdict() | _measured(document, conversation.id))
+            entries.append(conversation._asdict() | _measured(document, conversation.id, setup()))
     if args.json:
         terminal.show_json(entries)
     elif entries:
@@ -44,12 +49,11 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def _measured(document: Document, id: str) -> dict[str, Any]:
+def _measured(document: Document, id: str, setup: flags.Setup) -> dict[str, Any]:
     from jevfold import engine  # loads numpy, which an empty list does not need
-    from jevfold.core.options import Options
 
-    view = document.view
-    stats = engine.plan(view, Options(), SqliteArchive(read_only=True), id).stats
+    view, archive = document.view, own_archive(setup.settings, read_only=True)
+    stats = engine.plan(view, setup.options, archive, id, setup.judge).stats
     project, title = (view.project, view.title) if isinstance(view, TranscriptView) else (None, "")
     return {
         "project": project,

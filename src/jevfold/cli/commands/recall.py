@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from jevfold.archive import SqliteArchive
+from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, terminal
 from jevfold.cli.exits import Exit
 from jevfold.core.original import Original
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Exit:
     with terminal.progress() as status:
         status("Searching...")
-        found = look_up(SqliteArchive(), args.conversation, " ".join(args.query))
+        found = look_up(own_archive(), args.conversation, " ".join(args.query))
     if isinstance(found, Original):
         _show_original(found, args.lines, args.json)
         return Exit.OK
