@@ -5,6 +5,7 @@ from jevfold.errors import InputError
 MAX_BYTES = 500_000_000
 MAX_LINES = 5_000_000
 MAX_MESSAGES = 1_000_000
+MAX_BLOCKS = 1_000_000
 MAX_DEPTH = 100
 
 

@@ -14,9 +14,11 @@ OPENING = "[jevfold "
 MARKER = re.compile(rf"\[jevfold ({ID_PATTERN})[\]:]")
 _ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})(: JSON)?\]")
 _HEADER = re.compile(
-    rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}}) of \d+ lines(?: of ([\w.-]+)|, a fold of (\w+))?\]"
+    rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}}) of \d+ lines"
+    rf"(?: of ([\w.-]+)|, a fold of ({ID_PATTERN}))?\]$",
+    re.MULTILINE,
 )
-_LABEL = re.compile(r"\[(\d{1,9})(?:-(\d{1,9})| part)?\]")
+_LABEL = re.compile(r"\[(\d{1,9})(?:-(\d{1,9})| part)?\]$", re.MULTILINE)
 _GUIDE = (
     "[jevfold folded {} tokens of tool traffic to {}. Its markers stand for real calls and cut "
     "text: recall an id for the rest. Read a file again before overwriting it. "
@@ -67,27 +69,27 @@ def write_fold(fold: Fold, line_count: int) -> str:
     return "\n".join(lines)
 
 
-def read_fold(text: str) -> tuple[Fold, str] | None:
-    """The fold that a text begins with, and the text after it."""
-    header = _HEADER.match(text)
+def read_fold(text: str, at: int = 0) -> tuple[Fold, int] | None:
+    """The fold that begins at this place, and where the text after it begins."""
+    header = _HEADER.match(text, at)
     if header is None:
         return None
-    _, *lines = text.split("\n")
-    if text[header.end() : header.end() + 1] not in ("", "\n"):
-        return None
-    passages, at, unread = [], 0, int(header[2])
+    passages, at, unread = [], header.end() + 1, int(header[2])
     while unread > 0:
-        label = _LABEL.fullmatch(lines[at]) if at < len(lines) else None
+        label = _LABEL.match(text, at)
         if label is None:
             return None
         first, last = int(label[1]), int(label[2] or label[1])
-        count = last - first + 1
-        if count < 1:
+        if not 0 <= last - first < unread:
             return None
-        shown = "\n".join(lines[at + 1 : at + 1 + count])
-        passages.append(Passage(first, last, shown, label[0].endswith("part]")))
-        at, unread = at + 1 + count, unread - count
-    return Fold(header[1], header[3], passages, header[4]), "\n".join(lines[at:])
+        at = start = label.end() + 1
+        for _ in range(last - first + 1):
+            if at > len(text):
+                return None
+            at = text.find("\n", at) + 1 or len(text) + 1
+        passages.append(Passage(first, last, text[start : at - 1], label[0].endswith("part]")))
+        unread -= last - first + 1
+    return Fold(header[1], header[3], passages, header[4]), min(at, len(text))
 
 
 def read_argument_marker(value: object) -> tuple[str, bool] | None:

@@ -2,6 +2,7 @@
 
 A tool can print text that looks like a fold. So a text counts as one only if every passage that it
 shows is really in the original that it names; anything else is plain text, and is not lost.
+A model can copy a marker too, so prose and arguments unfold only to their own kind of original.
 """
 
 import json
@@ -11,14 +12,16 @@ from typing import Any
 from jevfold.core import markers
 from jevfold.core.markers import Fold
 from jevfold.core.original import Original
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.surrogates import encodable
 
 Originals = Mapping[str, Original]
 
 
+@upholds(Promise.PRIVATE)
 def unfold_argument(value: Any, originals: Originals) -> Any:
     id, is_json = markers.read_argument_marker(value) or ("", False)
-    if id not in originals:
+    if id not in originals or originals[id].kind != "argument":
         return value
     try:
         return json.loads(originals[id].text) if is_json else originals[id].text
@@ -26,19 +29,28 @@ def unfold_argument(value: Any, originals: Originals) -> Any:
         return value
 
 
-def unfold_text(text: str, originals: Originals, arguments: Mapping[str, Any]) -> str:
+@upholds(Promise.PRIVATE)
+def unfold_prose(text: str, originals: Originals) -> str:
+    id = id_of_fold(text) or ""
+    is_prose = id in originals and originals[id].kind == "text"
+    return unfold_result(text, originals, {}) if is_prose else text
+
+
+def unfold_result(text: str, originals: Originals, arguments: Mapping[str, Any]) -> str:
     """A result may begin with passages from its call's folded `arguments`, which are left out."""
-    rest = text
-    while rest.startswith(markers.OPENING) and (found := markers.read_fold(rest)):
-        fold, after = found
+    at, quoted = 0, set[str]()
+    while text.startswith(markers.OPENING, at) and (found := markers.read_fold(text, at)):
+        fold, end = found
         if fold.id not in originals or not _is_faithful(fold, originals[fold.id]):
             break
         if fold.argument is None:
-            return rest if after else originals[fold.id].text
-        if arguments.get(fold.argument) != markers.argument_marker(fold.id):
+            return originals[fold.id].text if end == len(text) else text[at:]
+        is_folded = arguments.get(fold.argument) == markers.argument_marker(fold.id)
+        if not is_folded or fold.argument in quoted:
             break
-        rest = after
-    return rest
+        at = end
+        quoted.add(fold.argument)
+    return text[at:]
 
 
 def id_of_fold(text: str) -> str | None:

@@ -8,12 +8,19 @@ from typing import Any
 
 from jevfold.core import markers
 from jevfold.core.history import Guide, History, Piece, Unit
+from jevfold.core.limits import MAX_BLOCKS, check_limit
 from jevfold.core.listing import tally_of_note
 from jevfold.core.plan import UnitKind
 from jevfold.core.rows import Rows
 from jevfold.core.tokens import estimate_tokens
 from jevfold.core.tools import FILE_KINDS, action_of, full_paths, target_key
-from jevfold.core.unfolding import Originals, id_of_fold, unfold_argument, unfold_text
+from jevfold.core.unfolding import (
+    Originals,
+    id_of_fold,
+    unfold_argument,
+    unfold_prose,
+    unfold_result,
+)
 from jevfold.core.view import Call, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.core.voices import voice_of_user_text
 
@@ -26,6 +33,7 @@ _SHOWABLE_ARGUMENT = re.compile(r"[\w.-]{1,64}")
 
 def read_history(parts: Sequence[Part], originals: Originals) -> History:
     """`originals` are those that the parts' markers name, as far as they are in reach."""
+    check_limit(len(parts), MAX_BLOCKS, "blocks")
     units = _group(parts)
     pieces: list[Piece] = []
     guide = None
@@ -122,7 +130,7 @@ def _add_call(unit: Unit, parts: Sequence[Part], originals: Originals, pieces: l
             folded_arguments = part.arguments
             _add_arguments(unit, index, part, originals, pieces)
         elif isinstance(part, Result):
-            text = unfold_text(part.text, originals, folded_arguments)
+            text = unfold_result(part.text, originals, folded_arguments)
             unit.was_folded |= text is not part.text
             unit.failed |= part.failed
             unit.call_id = part.call_id
@@ -165,7 +173,7 @@ def _text_piece(unit: Unit, part: Text, originals: Originals) -> Piece:
     if text.startswith(markers.OPENING) and not unit.pinned:
         if part.voice is not Voice.ASSISTANT and (tally := tally_of_note(text, originals)):
             unit.kind, unit.tally = "note", tally
-        text = unfold_text(text, originals, {})
+        text = unfold_prose(text, originals)
         unit.was_folded, refolds = text is not part.text, id_of_fold(text)
         if unit.was_folded and part.voice is not Voice.ASSISTANT:
             unit.kind = voice_of_user_text(text).value

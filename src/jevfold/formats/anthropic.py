@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from jevfold.core.limits import MAX_MESSAGES, check_depth, check_limit
+from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.tokens import estimate_tokens
 from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.core.voices import voice_of_user_text
@@ -34,6 +35,7 @@ class _Turn:
     messages: list[int] = field(default_factory=list)
     anchored: bool = False
     takes_notes: bool = True
+    last_result: _Address | None = None
 
 
 class AnthropicView:
@@ -50,6 +52,7 @@ class AnthropicView:
         self._blocks: list[list[Block]] = []
         self._turns: list[_Turn] = []
         self._addresses: list[_Address] = []
+        self._block_count = 0
         self.parts: list[Part] = []
         for at, message in enumerate(messages):
             self._add_message(at, message)
@@ -63,14 +66,19 @@ class AnthropicView:
     def apply(self, edits: Edits) -> list[Any]:
         return [message for message in self.rewrite(edits) if message is not None]
 
+    @upholds(Promise.VALID)
     def rewrite(self, edits: Edits) -> list[Any]:
         """One entry for each input message: itself, an edited copy, or None if nothing is left."""
         changed: dict[int, dict[int, Block | None]] = defaultdict(dict)
-        # Last first, because a text that is added to a result moves the blocks after it.
-        for index in sorted((*edits.texts, *edits.arguments), reverse=True):
+        texts: dict[tuple[int, int], dict[int | None, str]] = defaultdict(dict)
+        for index, text in edits.texts.items():
             at, place, inner = self._addresses[index]
-            block = changed[at].get(place) or self._blocks[at][place]
-            changed[at][place] = _edited(block, inner, index, edits)
+            texts[at, place][inner] = text
+        for (at, place), by_inner in texts.items():
+            changed[at][place] = _edited(self._blocks[at][place], by_inner)
+        for index, arguments in edits.arguments.items():
+            at, place, _ = self._addresses[index]
+            changed[at][place] = {**self._blocks[at][place], "input": arguments}
         for index in edits.removed:
             at, place, _ = self._addresses[index]
             changed[at][place] = None
@@ -85,7 +93,6 @@ class AnthropicView:
 
     def _add_message(self, at: int, message: Any) -> None:
         where = f"message {at}"
-        check_depth(message, where)
         fields = _mapping(message, where)
         role, content = fields.get("role"), fields.get("content")
         if role not in _ROLES:
@@ -94,7 +101,10 @@ class AnthropicView:
             content = [{"type": "text", "text": content}]
         elif not isinstance(content, list | tuple):
             raise InputError(f"the content of {where} must be text or a list of blocks")
+        self._block_count += len(content)
+        check_limit(self._block_count, MAX_BLOCKS, "blocks or more")
         blocks = [_mapping(block, f"a block of {where}") for block in content]
+        check_depth({**fields, "content": blocks}, where)
         self._blocks.append(blocks)
         if not self._turns or self._turns[-1].role != role:
             self._turns.append(_Turn(role))
@@ -141,6 +151,7 @@ class AnthropicView:
     def _add_result(self, address: _Address, number: int, pinned: bool) -> None:
         block = self._blocks[address.message][address.block]
         call_id, content = _string(block, "tool_use_id", address), block.get("content") or ""
+        self._turns[number].last_result = address
         failed = bool(block.get("is_error")) or block.get("status") == "failed"
         anchored = self._turns[number].anchored or block.get("status") == "running"
         if isinstance(content, str):
@@ -177,13 +188,7 @@ class AnthropicView:
             place = _Address(turn.messages[0], -1)
             if number == self.parts[index].turn:
                 place = self._addresses[index]._replace(inner=None)
-            results = (
-                _Address(at, block)
-                for at in reversed(turn.messages)
-                for block in reversed(range(len(self._blocks[at])))
-                if self._blocks[at][block].get("type") == "tool_result"
-            )
-            return max(place, next(results, place), key=lambda address: address[:2])
+            return max(place, turn.last_result or place, key=lambda address: address[:2])
         return None
 
     def _rebuilt(
@@ -220,19 +225,19 @@ def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinne
     return _opaque(number, block)
 
 
-def _edited(block: Block, inner: int | None, index: int, edits: Edits) -> Block:
-    if index in edits.arguments:
-        return {**block, "input": edits.arguments[index]}
-    text = edits.texts[index]
+def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
+    """`texts` go by their place in a result's blocks. None is the block itself."""
     if block["type"] != "tool_result":
-        return _with_text(block, text)
-    content = block.get("content") or ""
-    if isinstance(content, str):
-        return {**block, "content": text}
-    if inner is None:  # applied to a result that had no text of its own
-        return {**block, "content": [_text_block(text), *content]}
-    content = list(content)
-    content[inner] = _with_text(_mapping(content[inner], "a result"), text)
+        return _with_text(block, texts[None])
+    given = block.get("content") or ""
+    if isinstance(given, str):
+        return {**block, "content": texts[None]}
+    content: list[Any] = [_text_block(texts[None])] if None in texts else []
+    for place, item in enumerate(given):
+        if place not in texts:
+            content.append(item)
+        elif texts[place]:  # empty once the passages that it quoted are back in the call
+            content.append(_with_text(_mapping(item, "a result"), texts[place]))
     return {**block, "content": content}
 
 
@@ -266,7 +271,10 @@ def _mapping(value: Any, where: str) -> Block:
     if isinstance(value, dict | Mapping):
         return value
     if hasattr(value, "model_dump"):
-        dumped: Block = value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+        try:
+            dumped: Block = value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+        except ValueError as error:
+            raise InputError(f"{where} cannot be read: {error}") from error
         return dumped
     raise InputError(f"{where} must be an object, not {type(value).__name__}")
 

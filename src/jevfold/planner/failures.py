@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
-from jevfold.core.tools import FILE_KINDS, ToolKind
+from jevfold.core.tools import ToolKind
 
 TEST_FAILURE = re.compile(
     rb"\n[ \t]{0,12}(?:FAILED |FAIL\b|--- FAIL|not ok |\(fail\)|\xe2\x9c[\x95\x97\x98] "
@@ -30,10 +30,13 @@ def failure_spans(history: History) -> tuple[list[Span], list[Span]]:
     errors: list[Span] = []
     places: list[Span] = []
     for unit, reason in _unresolved(history):
-        for piece in history.pieces_of(unit, "result"):
-            rows = _telling_rows(history, history.rows_of(piece)[-_SEARCHED_ROWS:])
-            errors += [Span(row, row + 1, reason) for row in rows]
-            places += _places(history, rows)
+        rows = [
+            row
+            for piece in history.pieces_of(unit, "result")
+            for row in _telling_rows(history, history.rows_of(piece)[-_SEARCHED_ROWS:])
+        ]
+        errors += [Span(row, row + 1, reason) for row in rows]
+        places += _places(history, rows[-_MAX_ROWS:])
     return errors, places
 
 
@@ -105,7 +108,7 @@ def _places(history: History, error_rows: list[int]) -> Iterator[Span]:
     newest_read = {
         re.split(r"[/\\]", unit.target)[-1]: unit
         for unit in history.calls
-        if unit.tool_kind is FILE_KINDS[0] and not unit.failed
+        if unit.tool_kind is ToolKind.READ and not unit.failed
     }
     for name, line in locations:
         for piece in history.pieces_of(newest_read[name], "result") if name in newest_read else ():

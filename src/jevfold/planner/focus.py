@@ -11,7 +11,12 @@ from jevfold.core.surrogates import encode
 
 _TERM = re.compile(r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
-_FILLER = ["about", "all", "an", "and", "any", "anything", "are", "as", "at", "be", "but", "by", "care", "code", "context", "details", "do", "especially", "everything", "focus", "for", "from", "important", "in", "into", "is", "it", "its", "keep", "me", "my", "not", "now", "of", "on", "only", "or", "our", "please", "preserve", "related", "relevant", "remember", "retain", "so", "stuff", "that", "the", "their", "them", "these", "things", "this", "those", "to", "topic", "was", "we", "were", "what", "will", "with", "work", "working", "you"]
+_FILLER = re.compile(
+    "about|all|an|and|any|anything|are|as|at|be|but|by|care|code|context|details|do|especially|"
+    "everything|focus|for|from|important|in|into|is|it|its|keep|me|my|not|now|of|on|only|or|our|"
+    "please|preserve|related|relevant|remember|retain|so|stuff|that|the|their|them|these|things|"
+    "this|those|to|topic|was|we|were|what|will|with|work|working|you"
+)
 _MAX_TERMS = 24
 _SHORT_TERM = 4
 _CONTEXT_ROWS = 3
@@ -56,7 +61,7 @@ def _row_weights(history: History, focus: str) -> np.ndarray:
     rows = history.rows
     lowered = rows.data.lower()  # ASCII only, so that positions hold
     weights = np.zeros(len(rows))
-    words = (word for word in _TERM.findall(focus) if word.lower() not in _FILLER)
+    words = (word for word in _TERM.findall(focus) if not _FILLER.fullmatch(word.lower()))
     for term in list(dict.fromkeys(_ENDING.sub("", word.lower()) for word in words))[:_MAX_TERMS]:
         pattern = re.escape(encode(term))
         if not term.isascii():

@@ -7,6 +7,7 @@ from jevfold.core import markers
 from jevfold.core.history import History, Unit
 from jevfold.core.markers import Fold, Passage
 from jevfold.core.original import Original, id_of
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.tokens import estimate_tokens
 from jevfold.core.view import Call, Media
 from jevfold.planner.selection import Selection
@@ -40,6 +41,7 @@ class OriginalsOfPieces(dict[int, Original]):
         return self[number]
 
 
+@upholds(Promise.VERBATIM)
 def write_unit(unit: Unit, selection: Selection, originals: OriginalsOfPieces) -> Written:
     history = selection.history
     if not unit.was_folded and selection.whole.issuperset(unit.pieces):

@@ -14,6 +14,7 @@ from jevfold.core import markers
 from jevfold.core.history import History, Tally, Unit
 from jevfold.core.listing import write_listing
 from jevfold.core.original import Original, id_of
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.tokens import estimate_tokens
 from jevfold.core.tools import MAX_TARGET_CHARS
 from jevfold.core.units import BLOCK_TOKENS
@@ -42,17 +43,16 @@ class Ledger:
         self._entries: dict[int, tuple[str, list[int]]] = {}
         self._notes: dict[tuple[str, int, int, int], Note] = {}
 
+    @upholds(Promise.EVIDENCE_STAYS, Promise.PRIVATE)
     def notes(self, units: Sequence[Unit], selection: Selection) -> Iterator[Note]:
         """`units` are all that need a trace if they go."""
         old = [unit for unit in units if unit.number < selection.itemised_from]
         gone = [unit for unit in old if unit.number not in selection.reasons]
-        split = len(gone)
-        if len(old) == len(units):
-            last_kept = next((u for u in reversed(old) if u.number in selection.reasons), None)
-            if last_kept and last_kept.kind in ("assistant", "opaque"):
-                # A second note, or the history would end in the assistant's turn.
-                split = sum(unit.number < last_kept.number for unit in gone)
-        for group in filter(None, (gone[:split], gone[split:])):
+        last_kept = next((u for u in reversed(units) if u.number in selection.reasons), None)
+        # What goes after the assistant's last words has its own note, lest they end the history.
+        spoke = last_kept.turn if last_kept and last_kept.kind in ("assistant", "opaque") else -1
+        before = [unit for unit in gone if unit.last_turn <= spoke]
+        for group in filter(None, (before, [unit for unit in gone if unit.last_turn > spoke])):
             yield self._note(group, _summary(_tally(group)))
         run: list[Unit] = []
         for unit in units[len(old) :]:

@@ -1,69 +1,88 @@
 """The only place that spends the budget.
 
-Prose is bought first and tool traffic with what is left, so prose is cut only if the smallest
-plan that keeps it does not fit. Every plan is measured exactly before it is accepted.
+Prose is bought first and tool traffic with what is left, so a kind of prose is cut only if the
+smallest plan that keeps it does not fit. Every plan is measured exactly before it is accepted.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from jevfold.core.history import PROSE_KINDS, History, Unit
 from jevfold.core.options import Options
 from jevfold.core.plan import Plan
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Judge, Ranking
 from jevfold.core.shells import shells_of
 from jevfold.planner.ledger import SUMMARY_TOKENS
-from jevfold.planner.prose import buy_prose, prose_by_precedence
+from jevfold.planner.prose import Said, buy_prose, prose_by_precedence
 from jevfold.planner.reporting import finished_plan, unchanged_plan
 from jevfold.planner.selection import Selection
 from jevfold.planner.traffic import TrafficBuyer
-from jevfold.planner.writing import GUIDE_TOKENS, TRAFFIC_KINDS, Draft, Writer
+from jevfold.planner.vetting import vetted
+from jevfold.planner.writing import GUIDE_TOKENS, Draft, Writer
 
 DEFAULT_FRACTION = 5
 DEFAULT_LEAST, DEFAULT_MOST = 12_000, 60_000
 _THINKING_SHARE = 0.25
 _CLOSE_ENOUGH = 0.015
 _REFINEMENTS = 4
+_OVERHEAD = GUIDE_TOKENS + SUMMARY_TOKENS
 
 
+@upholds(Promise.IT_FITS, Promise.DETERMINISTIC)
 def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     writer = Writer(history, options.keep_thinking)
     limit = min(options.target_tokens or math.inf, options.ceiling_tokens or math.inf)
     size = sum(unit.tokens for unit in history.units)
-    is_settled = history.guide and writer.traffic_before <= history.guide.tokens_folded
-    if size <= limit and (options.target_tokens or is_settled or not history.units):
+    if size <= limit and (options.target_tokens or _is_settled(writer)):
         return unchanged_plan(writer, judge.name, limit)
 
     room = None
     if options.target_tokens:
         room = max(0, int(limit) - sum(u.tokens for u in writer.units if u.kind in PROSE_KINDS))
-    ranking = judge.rank(history, room)
+    ranking = vetted(judge.rank(history, room), history)
     traffic_limit = math.inf
     if not options.target_tokens and ranking.cutoff is None:
         fifth = writer.traffic_unfolded // DEFAULT_FRACTION
         traffic_limit = min(max(fifth, DEFAULT_LEAST), DEFAULT_MOST)
         if size <= limit and writer.traffic_before <= traffic_limit:
-            return unchanged_plan(writer, ranking.judge, limit)
+            return unchanged_plan(writer, ranking.judge, limit, ranking.warnings)
 
-    planner = _Planner(writer, ranking, options, limit)
-    draft = planner.keeping_prose(traffic_limit)
+    planner = _Planner(writer, ranking, options, limit, traffic_limit)
+    draft = planner.keeping_prose()
     if draft.tokens > limit and options.keep_thinking:  # prose outranks thinking
-        writer = Writer(history, keep_thinking=False)
-        planner = _Planner(writer, ranking, replace(options, keep_thinking=False), limit)
-        draft = planner.keeping_prose(traffic_limit)
+        writer, options = Writer(history, False), replace(options, keep_thinking=False)
+        planner = _Planner(writer, ranking, options, limit, traffic_limit)
+        draft = planner.keeping_prose()
     shortfall = None
     if draft.tokens > limit:
         draft, shortfall = planner.cutting_prose()
+    if shortfall and size - draft.tokens < _OVERHEAD:  # it would only trade notes for notes
+        return unchanged_plan(writer, ranking.judge, limit, ranking.warnings, shortfall)
     return finished_plan(draft, writer, ranking, limit, shortfall)
 
 
+def _is_settled(writer: Writer) -> bool:
+    """Whether no tool traffic has come since the last compaction."""
+    history = writer.history
+    if history.guide:
+        return writer.traffic_before <= history.guide.tokens_folded
+    had_no_room_for_guide = any(unit.was_folded or unit.kind == "note" for unit in history.units)
+    return not history.units or (had_no_room_for_guide and writer.traffic_before <= DEFAULT_LEAST)
+
+
 class _Planner:
-    def __init__(self, writer: Writer, ranking: Ranking, options: Options, limit: float) -> None:
-        self._writer, self._ranking, self._options, self._limit = writer, ranking, options, limit
+    def __init__(
+        self, writer: Writer, ranking: Ranking, options: Options, limit: float, traffic_limit: float
+    ) -> None:
+        self._writer, self._ranking, self._options = writer, ranking, options
+        self._limit, self._traffic_limit = limit, traffic_limit
+        self._cutoff = None if options.target_tokens else ranking.cutoff
         history = writer.history
-        self._typed, self._other_prose = prose_by_precedence(history, ranking.scored_prose)
+        self._tiers = prose_by_precedence(history, ranking.scored_prose)
         self._fixed = Selection(history, shells_of(history))
         for unit in writer.units:
             if unit.pinned:
@@ -73,61 +92,79 @@ class _Planner:
             elif unit.anchored:
                 self._fixed.open(unit, "the API needs it in place")
 
-    def keeping_prose(self, traffic_limit: float) -> Draft:
+    def keeping_prose(self) -> Draft:
         """The fullest plan that keeps all prose, or if none fits, the smallest."""
-        writer, options, limit = self._writer, self._options, self._limit
-        base = self._fixed.copy()
-        buy_prose(base, self._typed + self._other_prose, math.inf)
-        buyer = TrafficBuyer(writer.history, writer.units, self._ranking, options)
-        cutoff = None if options.target_tokens else self._ranking.cutoff
-        overhead = GUIDE_TOKENS + SUMMARY_TOKENS
-        shells = base.shells.unit_tokens
-        fixed_traffic = sum(
-            shells[u.number]
-            for u in writer.units
-            if u.kind in TRAFFIC_KINDS and u.number in base.reasons
+        writer, limit, base = self._writer, self._limit, self._with_prose(len(self._tiers))
+        fixed_traffic = writer.traffic_in(base)
+        # What must stay may take half of the default size, and beyond that comes on top of it.
+        traffic_limit = max(self._traffic_limit, fixed_traffic + self._traffic_limit / 2)
+        everything = 100 * (
+            sum(writer.history.piece_tokens) + sum(base.shells.unit_tokens) + _OVERHEAD
         )
-        everything = 100 * (sum(writer.history.piece_tokens) + sum(shells) + overhead)
-        full_room = min(limit - base.spent, traffic_limit - fixed_traffic, everything)
 
         def attempt(room: float) -> Draft:
             selection = base.copy()
-            if room > overhead:
-                buyer.buy(selection, room - overhead, cutoff)
-            unspent = limit - selection.spent - overhead
+            if room > _OVERHEAD:
+                self._buyer.buy(selection, room - _OVERHEAD, self._cutoff)
+            unspent = limit - selection.spent - _OVERHEAD
             thinking_room = max(unspent, _THINKING_SHARE * room) if room > 0 else 0
-            if options.keep_thinking:
+            if self._options.keep_thinking:
                 thinking_room = math.inf
             return writer.write(selection, thinking_room, with_guide=room > 0)
 
         def slack(draft: Draft) -> float:
             return min(limit - draft.tokens, traffic_limit - GUIDE_TOKENS - draft.traffic_tokens)
 
-        draft = _fullest(attempt, slack, full_room, refine=cutoff is None)
-        if slack(draft) < 0 and limit - draft.tokens >= GUIDE_TOKENS:  # only the default is missed
-            return attempt(1) if attempt(1).tokens <= limit else draft
-        return draft
+        room = min(limit - base.spent, traffic_limit - fixed_traffic, everything)
+        return _fullest(attempt, slack, room, refine=self._cutoff is None)
 
+    @upholds(Promise.PROSE_STAYS)
     def cutting_prose(self) -> tuple[Draft, str | None]:
-        def attempt(room: float) -> Draft:
-            selection = self._fixed.copy()
-            if room > 0:
-                buy_prose(selection, self._typed + self._other_prose, selection.spent + room)
-            return self._writer.write(selection, 0, with_guide=False)
-
-        room = self._limit - self._fixed.spent - SUMMARY_TOKENS
-        draft = _fullest(attempt, lambda draft: self._limit - draft.tokens, max(room, 1))
-        if draft.tokens <= self._limit:
-            return draft, None
+        """The plan that keeps the most tiers whole, and why it passes the limit if it does."""
+        for whole_tiers in reversed(range(len(self._tiers))):
+            if self._tiers[whole_tiers] or whole_tiers == 0:
+                base = self._with_prose(whole_tiers)
+                least = self._writer.write(base, 0, with_guide=False).tokens
+                if least <= self._limit:
+                    rest = [said for tier in self._tiers[whole_tiers:] for said in tier]
+                    with_guide = whole_tiers > 0 and least + GUIDE_TOKENS <= self._limit
+                    room = self._limit - least - with_guide * GUIDE_TOKENS
+                    return self._filled(base, rest, room, with_guide), None
         # Giving up the user's words would not meet the limit either, so they stay.
         selection = self._fixed.copy()
-        for said in self._typed:
+        for said in self._tiers[0]:
             selection.buy(said.span, math.inf)
         shortfall = (
-            f"{int(self._limit):,} tokens is less than the {draft.tokens:,} that cannot leave: "
-            "system messages, unknown blocks, pinned or unanswered calls, and one note"
+            f"{int(self._limit):,} tokens is less than the {least:,} that cannot leave: system "
+            "messages, unknown blocks, calls that are kept or unanswered, and a note for the rest"
         )
         return self._writer.write(selection, 0, with_guide=False), shortfall
+
+    def _filled(self, base: Selection, prose: list[Said], room: float, with_guide: bool) -> Draft:
+        def attempt(room: float) -> Draft:
+            selection, most = base.copy(), base.spent + room
+            if room > 0 and buy_prose(selection, prose, most):
+                # Only something indivisible had to go, and tool traffic takes its place.
+                left = min(most - selection.spent, self._traffic_limit) - _OVERHEAD
+                if left > 0:
+                    self._buyer.buy(selection, left, self._cutoff)
+            return self._writer.write(selection, 0, with_guide)
+
+        def slack(draft: Draft) -> float:
+            return self._limit - draft.tokens
+
+        draft = _fullest(attempt, slack, room)
+        return draft if slack(draft) >= 0 else self._writer.write(base, 0, with_guide=False)
+
+    def _with_prose(self, tiers: int) -> Selection:
+        selection = self._fixed.copy()
+        for tier in self._tiers[:tiers]:
+            buy_prose(selection, tier, math.inf)
+        return selection
+
+    @cached_property
+    def _buyer(self) -> TrafficBuyer:
+        return TrafficBuyer(self._writer.history, self._writer.units, self._ranking, self._options)
 
 
 def _fullest(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jevfold.core.history import History, Unit
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Span
 from jevfold.core.tools import ToolKind
 from jevfold.core.view import Voice
@@ -15,6 +16,7 @@ _LONG_PASTE_TOKENS = 1500
 _PASTE_ENDS_TOKENS = 600
 _SHORTEST_SKILL_BODY = 200
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_TIERS = ("typed", "instructions", "pastes", "assistant", "documents", "host")
 _REFUSAL = "The user doesn't want to proceed"
 _REFUSAL_WITH_WORDS = re.compile(r"the user said:|provided the following reason")
 _SKILL_OUTCOME = re.compile(r'Skill ".{1,200}" completed')
@@ -26,11 +28,10 @@ class Said(NamedTuple):
     """Buy only this much of it, from both ends."""
 
 
-def prose_by_precedence(history: History, scored: frozenset[int]) -> tuple[list[Said], list[Said]]:
-    """What a person typed, and then all else that outranks tool traffic. Each kind newest first."""
-    kinds: dict[str, list[Said]] = {
-        kind: [] for kind in ("typed", "instructions", "pastes", "assistant", "host")
-    }
+@upholds(Promise.PROSE_STAYS)
+def prose_by_precedence(history: History, scored: frozenset[int]) -> list[list[Said]]:
+    """All that outranks tool traffic, in tiers: first what a person typed. Each newest first."""
+    kinds: dict[str, list[Said]] = {kind: [] for kind in _TIERS}
     has_plan = False
     for unit in reversed(history.units):
         first = unit.pieces.start
@@ -46,25 +47,29 @@ def prose_by_precedence(history: History, scored: frozenset[int]) -> tuple[list[
             kinds["typed"].append(Said(span, _PASTE_ENDS_TOKENS))
             kinds["pastes"].append(Said(span))
         elif unit.kind == "media" and history.pieces[first].name != "image":
-            kinds["pastes"].append(Said(whole(history, first, "attached by the user")))
+            kinds["documents"].append(Said(whole(history, first, "attached by the user")))
         elif unit.kind in kinds and unit.number not in scored:
             reason = "typed by the user" if unit.kind == "typed" else "prose stays"
             kinds[unit.kind].append(Said(whole(history, first, reason)))
-    typed, *others = kinds.values()
-    return typed, [said for kind in others for said in kind]
+    return list(kinds.values())
 
 
-def buy_prose(selection: Selection, prose: list[Said], limit: float) -> None:
-    """Stop at the first that does not fit, so that nothing stays in place of what outranks it."""
+def buy_prose(selection: Selection, prose: list[Said], limit: float) -> bool:
+    """Stop at the first that has to be cut, so that nothing stays in place of what outranks it.
+
+    What cannot be cut is passed over. Returns whether the end was reached.
+    """
+    history = selection.history
     for span, most_tokens in prose:
         rows = range(span.start, span.end)
         if most_tokens is not None:
             selection.buy_ends(rows, span.reason, min(limit, selection.spent + most_tokens))
-            if limit - selection.spent < most_tokens:
-                return selection.buy_ends(rows, span.reason, limit)
         elif not selection.buy(span, limit):
-            return selection.buy_ends(rows, span.reason, limit)
-    return None
+            piece = int(history.rows.piece[span.start])
+            if history.pieces[piece].divisible:
+                selection.buy_ends(rows, span.reason, limit)
+                return False
+    return True
 
 
 def whole(history: History, piece: int, reason: str) -> Span:

@@ -6,6 +6,7 @@ from collections import Counter
 from jevfold.core.history import PROSE_KINDS, Unit
 from jevfold.core.original import Original
 from jevfold.core.plan import Action, Decision, Excerpt, Plan, Stats
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Ranking, Verdict
 from jevfold.core.view import Edits
 from jevfold.planner.writing import Draft, Writer
@@ -19,20 +20,23 @@ _WHY_GONE = {
 }
 
 
-def unchanged_plan(writer: Writer, judge: str, limit: float) -> Plan:
-    history = writer.history
+def unchanged_plan(
+    writer: Writer,
+    judge: str,
+    limit: float,
+    warnings: tuple[str, ...] = (),
+    shortfall: str | None = None,
+) -> Plan:
+    reason = "nothing more can leave" if shortfall else "the history is within its size"
     decisions = [
-        _decision(
-            unit, "keep", Verdict(1.0, "the history is within its size"), unit.tokens, excerpts
-        )
-        for unit in history.units
-        for excerpts in [_kept_as_given(unit, writer)]
+        _decision(unit, "keep", Verdict(1.0, reason), unit.tokens, _kept_as_given(unit, writer))
+        for unit in writer.history.units
     ]
-    return Plan(
-        Edits(), [], decisions, _stats(decisions, writer, writer.traffic_before, judge, limit)
-    )
+    stats = _stats(decisions, writer, writer.traffic_before, judge, limit)
+    return Plan(Edits(), [], decisions, stats._replace(shortfall=shortfall, warnings=warnings))
 
 
+@upholds(Promise.NOTHING_IS_LOST)
 def finished_plan(
     draft: Draft, writer: Writer, ranking: Ranking, limit: float, shortfall: str | None
 ) -> Plan:
@@ -53,7 +57,7 @@ def finished_plan(
     decisions = []
     for unit in history.units:
         written = draft.written.get(unit.number)
-        own_id = _pieces_with_own_id(unit, writer, unit.number in listing_of) if not written else ()
+        own_id = () if written else {*_pieces_with_own_id(unit, writer, unit.number in listing_of)}
         excerpts = []
         for number in unit.pieces:
             piece = history.pieces[number]

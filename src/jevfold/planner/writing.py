@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 from jevfold.core import markers
-from jevfold.core.history import History, Unit
+from jevfold.core.history import History
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.tokens import estimate_tokens
 from jevfold.core.units import BLOCK_TOKENS
 from jevfold.core.view import Edits
@@ -44,6 +45,14 @@ class Writer:
         if history.guide:
             gone = history.guide.tokens_unfolded - history.guide.tokens_folded
             self.traffic_unfolded += max(0, gone)
+
+    def traffic_in(self, selection: Selection) -> int:
+        """The tokens of the tool traffic that is selected."""
+        return sum(
+            write_unit(unit, selection, self.originals).tokens
+            for unit in self.units
+            if unit.kind in TRAFFIC_KINDS and unit.number in selection.reasons
+        )
 
     def write(self, selection: Selection, thinking_room: float, with_guide: bool) -> Draft:
         draft = Draft(selection)
@@ -88,15 +97,13 @@ class Writer:
         draft.guide = unit.number, text, estimate_tokens(text) + BLOCK_TOKENS
         draft.tokens += draft.guide[2]
 
+    @upholds(Promise.VALID)
     def _keep_valid_thinking(self, draft: Draft, room: float) -> None:
         """A signature covers all that precedes it, so what stays is one run from the start."""
         first_edit = math.inf if self._keep_thinking else _first_edit(draft.edits)
+        is_followed = self._followed(draft)
         for unit in self.thinking:
-            if (
-                unit.parts[0] < first_edit
-                and unit.tokens <= room
-                and self._is_followed(unit, draft)
-            ):
+            if unit.parts[0] < first_edit and unit.tokens <= room and is_followed[unit.number]:
                 draft.written[unit.number] = Written(unit.tokens, {}, {}, {})
                 draft.tokens += unit.tokens
                 room -= unit.tokens
@@ -104,12 +111,14 @@ class Writer:
                 draft.edits.removed.update(unit.parts)
                 first_edit = first_edit if self._keep_thinking else -1
 
-    def _is_followed(self, thinking: Unit, draft: Draft) -> bool:
+    def _followed(self, draft: Draft) -> dict[int, bool]:
         """A turn may not end with thinking, and OpenAI ties reasoning to the item after it."""
-        units, at = self.history.units, thinking.number
-        while at < len(units) and units[at].kind == "thinking":
-            at += 1
-        return at == len(units) or units[at].turn != thinking.turn or at in draft.written
+        units, is_followed = self.history.units, dict[int, bool]()
+        for unit in reversed(self.thinking):
+            at = unit.number + 1
+            is_last = at == len(units) or units[at].turn != unit.turn
+            is_followed[unit.number] = is_last or is_followed.get(at, at in draft.written)
+        return is_followed
 
 
 def _first_edit(edits: Edits) -> float:
