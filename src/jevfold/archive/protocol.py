@@ -25,3 +25,20 @@ class Archive(Protocol):
     def forget(self, conversation: str) -> None:
         """Remove the conversation's originals, leaving no copy."""
         ...
+
+
+@runtime_checkable
+class PlanStore(Protocol):
+    """What an archive adds so that a `Compactor` survives a restart. `forget` removes plans too."""
+
+    def put_plan(self, conversation: str, key: str, plan: bytes) -> None:
+        """Store it durably, unless the key is taken: the first plan under a key stays."""
+        ...
+
+    def plan_keys(self, conversation: str) -> list[str]:
+        """Oldest first. Called for every request."""
+        ...
+
+    def get_plans(self, conversation: str, keys: Collection[str]) -> dict[str, bytes]:
+        """Those of the keys that this conversation holds."""
+        ...

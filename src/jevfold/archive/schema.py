@@ -45,6 +45,13 @@ _TABLES = (
     )""",
     "CREATE INDEX links_to_text ON links (text)",
     "CREATE TABLE words (key INTEGER PRIMARY KEY, entries BLOB NOT NULL)",
+    """CREATE TABLE plans (
+        number INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL,
+        key TEXT NOT NULL,
+        body BLOB NOT NULL,
+        UNIQUE (conversation, key)
+    )""",
     "CREATE TABLE upkeep (cleaned REAL NOT NULL, idle_days REAL, max_bytes INTEGER)",
 )
 

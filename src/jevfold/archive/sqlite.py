@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from types import EllipsisType
 
-from jevfold.archive import index, links, ranking, upkeep
+from jevfold.archive import index, links, plans, ranking, upkeep
 from jevfold.archive.database import PATIENCE_SECONDS, Database, FileDatabase, MemoryDatabase
 from jevfold.archive.index import Segment
 from jevfold.archive.links import Entry, Keys
-from jevfold.archive.schema import IDLE_DAYS
+from jevfold.archive.schema import IDLE_DAYS, keys_of
 from jevfold.archive.upkeep import DAY, Conversation, Limits
 from jevfold.archive.words import Query
 from jevfold.core.markers import MARKER
@@ -81,6 +81,22 @@ class BuiltInArchive:
         if number is not None or free:  # free space: an earlier attempt may have been cut short
             self._database.rewrite()
 
+    def put_plan(self, conversation: str, key: str, plan: bytes) -> None:
+        with self._database.writing() as db:
+            plans.put(db, links.enter(db, conversation, time.time()), key, plan)
+
+    def plan_keys(self, conversation: str) -> list[str]:
+        with self._database.reading() as db:
+            number = links.number_of(db, conversation)
+            keys = plans.keys(db, number)
+        if number is not None:
+            self._note_use(keys_of(number)[:1])
+        return keys
+
+    def get_plans(self, conversation: str, keys: Collection[str]) -> dict[str, bytes]:
+        with self._database.reading() as db:
+            return plans.get(db, links.number_of(db, conversation), keys)
+
     def index(self, conversation: str | None) -> None:
         """Do now the work that the next search would begin with."""
         with self._database.reading() as db:
@@ -113,7 +129,9 @@ class BuiltInArchive:
                 return
         with self._database.writing() as db:
             held = links.links_in(db, links.reach(db, earlier))
-            links.link(db, links.enter(db, conversation, time.time()), held)
+            number = links.enter(db, conversation, time.time())
+            links.link(db, number, held)
+            plans.copy(db, number, links.number_of(db, earlier))
 
     def adopt(self, conversation: str, ids: Collection[str]) -> set[str]:
         """Link these ids, and those that their ledgers name, from anywhere. Returns those found.

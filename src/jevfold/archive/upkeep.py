@@ -81,6 +81,7 @@ def remove(db: sqlite3.Connection, conversation: int) -> None:
     )
     db.execute("DELETE FROM links WHERE key BETWEEN ? AND ?", keys)
     index.remove(db, keys)
+    db.execute("DELETE FROM plans WHERE conversation = ?", (conversation,))
     db.execute("DELETE FROM transcripts WHERE conversation = ?", (conversation,))
     db.execute("DELETE FROM conversations WHERE number = ?", (conversation,))
 

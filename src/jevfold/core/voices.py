@@ -16,7 +16,11 @@ _HOST_TAG = re.compile(
     r"<(?:system-reminder|task-notification|teammate-message|local-command-\w+|command-name"
     r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_context)[ >]"
 )
-_HOST_PROSE = ("This session is being continued from a previous", "[Request interrupted by user")
+_HOST_PROSE = (
+    "This session is being continued from a previous",
+    "[Request interrupted by user",
+    "jevfold found these",
+)
 _COMMAND_WITH_WORDS = re.compile(r"<command-args>\s*[^<\s]")
 
 
