@@ -83,7 +83,6 @@ class JevSettings(EndpointSettings):
     """What stays of a result whose call alone matters."""
     excerpt_chars: int = 400
     """What the judge sees of a result that it is asked about."""
-    short_excerpt_chars: int = 160
     input_chars: tuple[int, ...] = (1000, 200, 60)
     """What it sees of a call's input, stage by stage."""
     text_head_chars: int = 400
@@ -101,7 +100,7 @@ class JevSettings(EndpointSettings):
         _check("jev", self, 0, 1, "threshold")
         _check("jev", self, 0, math.inf, "pin_first", "pin_newest", "head_chars", "goal_prompts")
         _check("jev", self, 0, math.inf, "text_head_chars", "text_tail_chars", "goal_chars")
-        _check("jev", self, 20, math.inf, "excerpt_chars", "short_excerpt_chars")
+        _check("jev", self, 20, math.inf, "excerpt_chars")
         _check("jev", self, 0, 10, "retries")
         _check("jev", self, 0.01, 3600, "timeout_seconds", "deadline_seconds")
         if not self.input_chars or min(self.input_chars) < 0:
