@@ -3,13 +3,17 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jevfold.core.ranking import Judge
 from jevfold.errors import UsageError
 from jevfold.judges.local import LocalJudge
 from jevfold.judges.local.model import Model
 from jevfold.settings import Settings, override
+from jevfold.settings.scoring import RulesSettings, Weights
+
+if TYPE_CHECKING:
+    from jevfold.judges.rules import RulesJudge
 
 
 def judge_for(
@@ -48,17 +52,26 @@ def judge_for(
     return judge
 
 
-def _rules(settings: Settings) -> Judge:
+def _rules(settings: Settings) -> "RulesJudge":
     from jevfold.judges.rules import RulesJudge
 
     return RulesJudge(
-        settings.rules, settings.weights, settings.tools, settings.scores_assistant_text
+        settings.rules,
+        settings.weights,
+        settings.tools,
+        settings.scores_assistant_text,
+        settings.recent_turns,
     )
 
 
 def _local(settings: Settings) -> Judge:
     model = _model_at(Path(settings.local.model)) if settings.local.model else None
-    return LocalJudge(model)
+    numbers = settings.weights, settings.rules, settings.tools, settings.scores_assistant_text
+    if numbers == (Weights(), RulesSettings(), {}, False):
+        return LocalJudge(model)
+    from jevfold.judges.profiled import ProfiledJudge
+
+    return ProfiledJudge(LocalJudge(model), _rules(settings))
 
 
 def _model_at(path: Path) -> Model:

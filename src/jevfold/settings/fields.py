@@ -148,7 +148,9 @@ def _fitted(kind: Any, value: Any) -> Any:
     bare, is_spelled = _bare(kind), isinstance(value, Spelled)
     origin, members = get_origin(bare), get_args(bare)
     if origin in (Union, UnionType):
-        fits = (_fitted(member, value) for member in members)
+        if NoneType in members and value == "none":  # TOML has no other way to say it
+            return None
+        fits = (_fitted(member, value) for member in members if member is not NoneType)
         return next((fit for fit in fits if fit is not _NO_FIT), _NO_FIT)
     if origin is Literal:
         return members[members.index(value)] if value in members else _NO_FIT
@@ -158,8 +160,6 @@ def _fitted(kind: Any, value: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [value]
         fitted = tuple(_fitted(members[0], item) for item in items)
         return _NO_FIT if _NO_FIT in fitted else fitted
-    if bare is NoneType:
-        return None if value == "none" else _NO_FIT
     if bare is str:
         return str(value) if isinstance(value, str) else _NO_FIT
     if bare is bool:

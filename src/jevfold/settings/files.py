@@ -10,9 +10,8 @@ from jevfold.home import settings_folder
 from jevfold.settings.fields import Key, Values
 
 USER_FILE, PROJECT_FILE = "settings.toml", ".jevfold.toml"
-MAX_FILE_BYTES = 256 * 1024
-_MAX_KEY_PARTS = 32
-_LONG_KEY = re.compile(rf"^[^=\n.#]*+(?:\.[^=\n.#]*+){{{_MAX_KEY_PARTS}}}", re.MULTILINE)
+MAX_FILE_BYTES = 64 * 1024
+_MAX_DOTS = 200  # in one line: the parser's memory grows with the square of a key's parts
 
 
 def user_file() -> Path:
@@ -48,8 +47,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
     try:
         text = data.decode(json.detect_encoding(data))
-        if _LONG_KEY.search(text):  # the parser's memory grows with the square of a key's parts
-            raise RecursionError
+        if any(line.count(".") > _MAX_DOTS for line in text.split("\n")):
+            raise ValueError(f"a line has more than {_MAX_DOTS} dots")
         return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 or UTF-16 text: {error}") from error

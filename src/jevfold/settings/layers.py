@@ -29,7 +29,7 @@ def environment_layers(environ: Mapping[str, str], trusted: bool) -> Iterator[La
             sections = tuple(f"{_PREFIX}{key[0].upper()}_" for key in keys.values() if key[1:])
             rest = name.removeprefix(_PREFIX)
             hint = suggestion(rest, (n.removeprefix(_PREFIX) for n in keys), _MISSPELLING)
-            if hint or name.startswith(sections):
+            if hint or f"{name}_".startswith(sections):
                 raise UsageError(f"there is no setting {name}{suggestion(name, keys)}")
 
 

@@ -57,6 +57,8 @@ class RulesSettings:
     head_lines: Count = 10
     tail_lines: Count = 10
     whole_lines: Count = 20
+    failure_lines: Count = 4
+    """How many lines stay after each that states a test's failure."""
 
     def __post_init__(self) -> None:
         for lower, upper in (("drop_below", "keep_from"), ("decay_after", "decay_until")):

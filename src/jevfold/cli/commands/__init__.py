@@ -5,9 +5,11 @@ A module has `add_arguments(parser)` and `run(args) -> Exit`. Its docstring open
 
 COMMANDS = {
     "compact": "fold a message list, a request body or a Claude Code transcript",
+    "preview": "show what would be kept, folded and dropped, here or as a page",
     "recall": "print an original by its id, or search the archive",
     "list": "show recent conversations and what compaction would free (the default)",
     "archive": "show, clean or forget what is archived",
+    "settings": "show the settings in effect, and where each comes from",
     "install": "register the Claude Code plugin",
     "uninstall": "remove the Claude Code plugin, and keep the archive",
     "doctor": "check the plugin, and show its last compactions",

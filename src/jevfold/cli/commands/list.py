@@ -4,7 +4,6 @@ Nothing is written.
 """
 
 import argparse
-from functools import cache
 from itertools import islice
 from pathlib import PureWindowsPath
 from typing import Any
@@ -16,6 +15,7 @@ from jevfold.cli.exits import Exit
 from jevfold.files import Document
 from jevfold.formats.claude_code import TranscriptView
 from jevfold.home import claude_folder
+from jevfold.settings import Settings
 
 _HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "PROJECT", "ABOUT")
 
@@ -30,13 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     found, entries = conversations.recent(), []
-    if not found:
-        flags.settings_from(args)  # a fault in them is still one
-    setup = cache(lambda: flags.setup_from(args, looks_only=True))
+    settings = flags.settings_from(args)
     with terminal.progress() as status:
         for conversation, document in islice(conversations.with_dialogue(found), args.limit):
             status(f"Measuring {conversation.id}...")
-            entries.append(conversation._asdict() | _measured(document, conversation.id, setup()))
+            entries.append(
+                conversation._asdict() | _measured(document, conversation.id, settings, args.judge)
+            )
     if args.json:
         terminal.show_json(entries)
     elif entries:
@@ -49,11 +49,13 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def _measured(document: Document, id: str, setup: flags.Setup) -> dict[str, Any]:
+def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
     from jevfold import engine  # loads numpy, which an empty list does not need
+    from jevfold.judging import judge_for
 
-    view, archive = document.view, own_archive(setup.settings, read_only=True)
-    stats = engine.plan(view, setup.options, archive, id, setup.judge).stats
+    view, archive = document.view, own_archive(settings, read_only=True)
+    chosen = judge_for(settings, judge, looks_only=True)
+    stats = engine.plan(view, settings.options(), archive, id, chosen).stats
     project, title = (view.project, view.title) if isinstance(view, TranscriptView) else (None, "")
     return {
         "project": project,

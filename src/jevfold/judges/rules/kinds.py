@@ -1,0 +1,99 @@
+"""Give each unit its type, and so its weight."""
+
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from jevfold.core.history import History, Unit
+from jevfold.core.tools import FILE_KINDS, ToolKind
+from jevfold.judges.rules.grouping import Group
+from jevfold.judges.rules.runs import RunsOfTests, command_of
+from jevfold.settings.scoring import UnitType, Weights
+
+_OF_PROSE: dict[str, UnitType] = {
+    "assistant": "assistant_text",
+    "thinking": "thinking",
+    "host": "tool_result",
+}
+_READING = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
+_PROSE_FILE = r"\.(?:md|mdx|markdown|txt|rst|adoc|tex|org|docx?|odt|rtf)$"
+_FILES: dict[UnitType, re.Pattern[str]] = {
+    "type_declaration": re.compile(
+        r"\.(?:d\.[cm]?ts|pyi|h|hh|hpp|hxx|mli|rbs|proto|thrift|graphqls?|idl)$"
+        r"|(?:^|\.)(?:types?|typings|interfaces)\.(?:[cm]?tsx?|py|go|rs)$"
+    ),
+    "document": re.compile(_PROSE_FILE),
+    "style_guide": re.compile(rf"(?<![a-z])(?:style|voice|tone|glossary).*{_PROSE_FILE}"),
+    "outline": re.compile(rf"(?<![a-z])(?:outline|synopsis|plan(?![a-z])).*{_PROSE_FILE}"),
+}
+_DATA_TOOL = re.compile("sql|query|database|postgres|snowflake|mongo|redis|duckdb", re.IGNORECASE)
+_DATA_COMMAND = re.compile(
+    r"(?:^|[\s;&|(/])(?:psql|mysql|mariadb|sqlite3|sqlcmd|duckdb|bq|snowsql|mongosh|redis-cli"
+    r"|clickhouse(?:-client)?|trino)(?:\s|$)|\bSELECT\s.*\bFROM\s|\bread_sql",
+    re.DOTALL,
+)
+
+
+class Typed(NamedTuple):
+    type: UnitType
+    weight: float
+
+
+class Types:
+    """What a history's units are. Which of its types counts for a unit depends on the weights."""
+
+    def __init__(self, history: History, runs: RunsOfTests) -> None:
+        self._history, self._noise = history, runs.noise
+        found = history.declarations
+        pieces = history.rows.piece[found.row[found.is_type]]
+        self._declaring = set(history.unit_of_piece[pieces].tolist())
+
+    def of(self, group: Group, weights: Weights, tools: Mapping[str, UnitType]) -> Typed:
+        """The user's choice for the tool, or the weightiest special type, or the plain one."""
+        unit, weight_of = group[0], vars(weights)
+        named = _mapped(unit.tool, tools) if tools and unit.tool else None
+        if named and weight_of[named] is not None:
+            return Typed(named, weight_of[named])
+        special = (type for type in self._special(group, weights) if weight_of[type] is not None)
+        type = max(special, key=weight_of.__getitem__, default=None) or _plain(unit)
+        return Typed(type, weight_of[type])
+
+    def _special(self, group: Group, weights: Weights) -> Iterator[UnitType]:
+        unit = group[0]
+        if unit.kind not in ("call", "assistant"):
+            return
+        if unit.number in self._noise:
+            yield "test_noise"
+            return
+        if unit.tool_kind in (ToolKind.EDIT, ToolKind.WRITE):
+            yield "file_write"
+        if any(member.number in self._declaring for member in group):
+            yield "type_declaration"
+        if unit.tool_kind in FILE_KINDS:
+            name = unit.target.replace("\\", "/").rpartition("/")[2].lower()
+            yield from (type for type, pattern in _FILES.items() if pattern.search(name))
+        elif unit.failed or unit.kind != "call":
+            return
+        elif unit.tool_kind is ToolKind.PLAN:
+            yield "outline"
+        elif weights.snapshot is not None and self._queries_data(unit):
+            yield "snapshot"
+
+    def _queries_data(self, unit: Unit) -> bool:
+        if unit.tool_kind is ToolKind.OTHER and _DATA_TOOL.search(unit.tool):
+            return True
+        return bool(_DATA_COMMAND.search(command_of(unit, self._history)))
+
+
+def _plain(unit: Unit) -> UnitType:
+    if unit.kind == "call":
+        return "tool_result" if unit.tool_kind in _READING else "tool_call"
+    return _OF_PROSE.get(unit.kind, "user_instruction")
+
+
+def _mapped(tool: str, tools: Mapping[str, UnitType]) -> UnitType | None:
+    """Of the patterns that match, the longest. A server's prefix may be left out."""
+    names = tool.lower(), tool.lower().rpartition("__")[2]
+    matching = [p for p in tools if any(fnmatchcase(name, p.lower()) for name in names)]
+    return tools[max(matching, key=len)] if matching else None
