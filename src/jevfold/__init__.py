@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from jevfold.api import Compaction as Compaction
     from jevfold.api import compact as compact
     from jevfold.archive.protocol import Archive as Archive
+    from jevfold.archive.protocol import PlanStore as PlanStore
     from jevfold.archive.sqlite import MemoryArchive as MemoryArchive
     from jevfold.archive.sqlite import SqliteArchive as SqliteArchive
+    from jevfold.compactor import Compactor as Compactor
     from jevfold.core.original import Original as Original
     from jevfold.core.plan import Decision as Decision
     from jevfold.core.plan import Stats as Stats
@@ -27,6 +29,7 @@ _MODULE_OF = {
     "Archive": "archive.protocol",
     "ArchiveError": "errors",
     "Compaction": "api",
+    "Compactor": "compactor",
     "Decision": "core.plan",
     "InputError": "errors",
     "JevfoldError": "errors",
@@ -34,6 +37,7 @@ _MODULE_OF = {
     "NotFoundError": "errors",
     "Original": "core.original",
     "Settings": "settings",
+    "PlanStore": "archive.protocol",
     "SqliteArchive": "archive.sqlite",
     "Stats": "core.plan",
     "UsageError": "errors",
