@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from jevfold.hindsight.needs import KINDS, Cut
 from jevfold.hindsight.text import Message, all_blocks, bytes_in, size_of, text_of
@@ -12,6 +13,14 @@ Compactor = Callable[[list[Message], float], list[Message]]
 
 SEARCH_STEPS = 9
 CLOSE_ENOUGH = 0.97
+_AIM = (1 + CLOSE_ENOUGH) / 2  # where bisection lands on average
+
+
+class Mark(NamedTuple):
+    """An outcome without its texts: the percentage kept of each kind that the cut needs."""
+
+    kept: dict[str, float]
+    fits: bool
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,18 @@ class Outcome:
     cut: Cut
     fits: bool
     missed: dict[str, list[str]]
+
+    @property
+    def kept(self) -> dict[str, float]:
+        return {
+            kind: 100 - 100 * len(self.missed[kind]) / len(needs)
+            for kind, needs in self.cut.needs.items()
+            if needs
+        }
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.kept, self.fits)
 
 
 @dataclass(frozen=True)
@@ -54,29 +75,36 @@ def outcome(compactor: Compactor, cut: Cut, budget: float) -> Outcome:
     return Outcome(cut, output is not None, cut.missed(output or []))
 
 
-def summarise(outcomes: Iterable[Outcome]) -> Score:
+def summarise(outcomes: Iterable[Outcome | Mark]) -> Score:
     shares: dict[str, list[float]] = {kind: [] for kind in KINDS}
     misfits = 0
     for one in outcomes:
         misfits += not one.fits
-        for kind, needs in one.cut.needs.items():
-            if needs:
-                shares[kind].append(100 - 100 * len(one.missed[kind]) / len(needs))
+        for kind, share in one.kept.items():
+            shares[kind].append(share)
     return Score({kind: fmean(found) for kind, found in shares.items() if found}, misfits)
 
 
-def best_fit(compactor: Compactor, history: list[Message], budget: float) -> list[Message] | None:
-    """The compactor's largest output that keeps all prose and fits the budget, if it has one."""
+def best_fit(
+    compactor: Compactor, history: list[Message], budget: float, *, proportional: bool = False
+) -> list[Message] | None:
+    """The compactor's largest output that keeps all prose and fits the budget, if it has one.
+
+    If its size is about `proportional` to its level, aiming takes fewer steps than bisection.
+    """
     said = _prose(history)
     allowed = budget * _spent(said, history)
     low, high, best = 0.0, 1.0, None
+    aimed = budget if proportional else 0.0
     for _ in range(SEARCH_STEPS):
-        level = (low + high) / 2
+        level = aimed if low < aimed < high else (low + high) / 2
         output = compactor(history, level)
         if not _keeps_prose(said, output):
             low = level
             continue
         used = _spent(said, output)
+        if proportional:
+            aimed = level * _AIM * allowed / max(used, 1)
         if used > allowed:
             high = level
             continue

@@ -5,17 +5,20 @@ from the history and not from a fresh read.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 
+from jevfold.hindsight.calls import edited_texts
 from jevfold.hindsight.history import Stretch
 from jevfold.hindsight.text import (
     MIN_LINE_CHARS,
     Message,
     blocks,
+    calls_in,
     lines_in,
     names_in,
     plain,
@@ -26,6 +29,9 @@ from jevfold.hindsight.text import (
 
 KINDS = ("names", "lines", "edits")
 NAME_CONTEXT_CHARS = 20
+MIN_TOOL_BYTES = 150_000
+CALLS_AHEAD = 40
+MIN_CALLS_AFTER = 20
 
 
 @dataclass(frozen=True)
@@ -72,10 +78,18 @@ def contexts(name: str, text: str) -> set[str]:
 
 def common_strings(stretches: Iterable[Stretch], min_owners: int = 3) -> frozenset[str]:
     """Names and lines that several owners share: an agent knows them without any history."""
+    return shared_strings(((s.owner, strings_in(s.messages)) for s in stretches), min_owners)
+
+
+def strings_in(messages: list[Message]) -> set[str]:
+    text = visible(messages)
+    return names_in(text) | lines_in(text)
+
+
+def shared_strings(owned: Iterable[tuple[str, Set[str]]], min_owners: int = 3) -> frozenset[str]:
     by_owner: dict[str, set[str]] = defaultdict(set)
-    for stretch in stretches:
-        text = visible(stretch.messages)
-        by_owner[stretch.owner].update(names_in(text), lines_in(text))
+    for owner, strings in owned:
+        by_owner[owner] |= strings
     owners = Counter(string for strings in by_owner.values() for string in strings)
     return frozenset(string for string, count in owners.items() if count >= min_owners)
 
@@ -85,18 +99,17 @@ def cuts(
     common: Set[str] = frozenset(),
     *,
     spacing: int = 40,
-    min_tool_bytes: int = 150_000,
+    min_tool_bytes: int = MIN_TOOL_BYTES,
     max_cuts: int | None = 3,
-    calls_ahead: int = 40,
-    min_calls_after: int = 20,
+    calls_ahead: int = CALLS_AHEAD,
+    min_calls_after: int = MIN_CALLS_AFTER,
 ) -> Iterator[Cut]:
     """Cuts before assistant messages, at least `spacing` calls apart, oldest first.
 
     Each history holds `min_tool_bytes` of tool traffic and has `min_calls_after` calls after it.
     Its needs come from the next `calls_ahead` calls. Nothing in `common` is a need.
     """
-    calls = [sum(b["type"] == "tool_use" for b in blocks(message)) for message in messages]
-    calls_before = list(accumulate(calls, initial=0))
+    calls_before = _calls_before(messages)
 
     def places() -> Iterator[int]:
         size = due = 0
@@ -111,10 +124,26 @@ def cuts(
 
     record = _Record(messages, common)
     for at in islice(places(), max_cuts):
-        end = at
-        while end < len(messages) and calls_before[end] - calls_before[at] < calls_ahead:
-            end += 1
-        yield record.cut(at, end)
+        yield record.cut(at, _window_end(calls_before, at, calls_ahead))
+
+
+def used_again(history: list[Message], future: list[Message], common: Set[str]) -> Cut:
+    """All of the history that the agent wrote again, even if it had to fetch it first.
+
+    After a real compaction, needs would flatter it: the agent can write only what it was left.
+    """
+    written = [message for message in future if message["role"] == "assistant"]
+    messages, at = history + written, len(history)
+    end = _window_end(_calls_before(messages), at, CALLS_AHEAD)
+    return _Record(messages, common).cut(at, end)
+
+
+def _calls_before(messages: list[Message]) -> list[int]:
+    return list(accumulate((calls_in([message]) for message in messages), initial=0))
+
+
+def _window_end(calls_before: list[int], at: int, calls: int) -> int:
+    return min(bisect_left(calls_before, calls_before[at] + calls, at), len(calls_before) - 1)
 
 
 @dataclass(frozen=True)
@@ -125,7 +154,7 @@ class _Written:
     start: int
     names: set[str]
     lines: set[str]
-    replaced: str
+    replaced: list[str]
 
 
 class _Record:
@@ -146,11 +175,12 @@ class _Record:
         names = _first_by_agent((block.by_agent, block.names) for block in future)
         lines = _first_by_agent((block.by_agent, block.lines) for block in future)
         edits = {
-            block.replaced
+            old
             for block in future
-            if len(block.replaced) >= MIN_LINE_CHARS
-            and self._text.find(block.replaced, future[0].start, block.start) < 0
-            and self._text.rfind(block.replaced, 0, future[0].start) >= 0
+            for old in block.replaced
+            if len(old) >= MIN_LINE_CHARS
+            and self._text.find(old, future[0].start, block.start) < 0
+            and self._text.rfind(old, 0, future[0].start) >= 0
         }
         return Cut(
             self._messages[:at],
@@ -167,8 +197,8 @@ class _Record:
             for block in blocks(self._messages[at]):
                 text = plain(text_of(block))
                 names, lines = names_in(text) - self._common, lines_in(text) - self._common
-                old = block["input"].get("old_string", "") if block["type"] == "tool_use" else ""
-                self._written[at].append(_Written(by_agent, start, names, lines, plain(str(old))))
+                old = list(map(plain, edited_texts(block))) if block["type"] == "tool_use" else []
+                self._written[at].append(_Written(by_agent, start, names, lines, old))
                 for name in names:
                     self._first_name.setdefault(name, at)
                 for line in lines:

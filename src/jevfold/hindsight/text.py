@@ -24,6 +24,10 @@ def all_blocks(messages: list[Message]) -> list[Block]:
     return [block for message in messages for block in blocks(message)]
 
 
+def calls_in(messages: list[Message]) -> int:
+    return sum(block["type"] == "tool_use" for block in all_blocks(messages))
+
+
 def text_of(block: Block) -> str:
     if block["type"] == "tool_use":
         return "\n".join(_values(block["input"]))
