@@ -1,8 +1,9 @@
 """How figures are put into words, the same way in every command."""
 
 import time
+from collections.abc import Iterable
 
-from jevfold.cli.terminal import counted
+from jevfold.cli.terminal import counted, report
 from jevfold.core.plan import Stats
 
 _AGES = ((86_400, "d"), (3_600, "h"), (60, "m"))
@@ -25,6 +26,14 @@ def changes(stats: Stats) -> str:
         (stats.thinking_removed, "thinking block", "removed"),
     )
     return ", ".join(f"{counted(count, noun)} {fate}" for count, noun, fate in counts if count)
+
+
+def warn(warnings: Iterable[str], stats: Stats) -> None:
+    """On stderr, with the reason if the target was missed."""
+    for warning in warnings:
+        report(f"jevfold: {warning}", "yellow")
+    if stats.shortfall:
+        report(f"jevfold: over the target: {stats.shortfall}", "red")
 
 
 def share(part: int, whole: int) -> str:

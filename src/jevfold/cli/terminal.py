@@ -80,11 +80,20 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
+def padded(line: str, columns: int) -> str:
+    """Exactly so wide on the screen, where some characters take two columns."""
+    while _width(line) > columns:
+        line = line[:-1]
+    return line + " " * (columns - _width(line))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)
 
 

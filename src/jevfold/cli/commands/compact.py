@@ -9,17 +9,17 @@ import os
 import shlex
 import sys
 import uuid
-from contextlib import suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from jevfold import engine, files
 from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
-from jevfold.cli import flags, reports, terminal
+from jevfold.cli import flags, proposals, reports, terminal
 from jevfold.cli.exits import Exit
+from jevfold.cli.proposals import Proposal
 from jevfold.cli.sources import Source, add_source, source_from
-from jevfold.core.markers import ids_named
 from jevfold.core.plan import Plan
 from jevfold.errors import UsageError
 from jevfold.formats.claude_code import TranscriptView, with_session
@@ -30,27 +30,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", help="write here instead")
     parser.add_argument("--to", choices=["anthropic"], help="write a plain list of messages")
     parser.add_argument(
-        "--conversation", metavar="NAME", help="the archive's scope to read and add to"
+        "--confirm", action="store_true", help="show the plan, and ask before applying it"
     )
+    proposals.add_conversation(parser)
     flags.add_json(parser)
     flags.add_shaping(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
-    settings, options, judge = flags.setup_from(args)
-    archive = own_archive(settings)
+    setup = flags.setup_from(args)
     output = Path(args.output) if args.output not in (None, "-") else None
     with terminal.progress() as status:
         status("Reading...")
         source = source_from(args)
-        _refuse_to_overwrite(source.path, output)
+        proposals.refuse_to_overwrite(source.path, output)
         document = source.document
         if args.to:
-            document = files.as_anthropic(document, options.keep_thinking)
-        conversation = _scope(args.conversation, document, archive)
+            document = files.as_anthropic(document, setup.options.keep_thinking)
         status("Choosing what to keep...")
-        plan = engine.plan(document.view, options, archive, conversation, judge)
+        proposal = proposals.propose(document, setup, args)
+    if args.confirm and not _is_confirmed(proposal, source):
+        terminal.report("jevfold: not confirmed; nothing was written")
+        return Exit.FAILED
+    plan, conversation, borrowed, warnings = proposal
+    archive = own_archive(setup.settings)
+    with terminal.progress() as status:
         status("Archiving...")
+        archive.adopt(conversation, borrowed)
         if source.is_local and not (args.output or args.to):
             outcome = _copy_beside(source, plan, archive, conversation)
             data = None
@@ -64,34 +70,35 @@ def run(args: argparse.Namespace) -> Exit:
                 _note_transcripts(source, document, output, archive, conversation)
     if data is not None:
         terminal.emit(data)
-    warnings = [*document.warnings, *plan.stats.warnings]
     if args.json:
         report = plan.stats._asdict() | {"format": document.format, "warnings": warnings} | outcome
         terminal.show_json(report, sys.stdout if data is None else sys.stderr)
     else:
-        _report(plan, warnings, outcome.get("resume"))
+        terminal.report(f"jevfold: {reports.summary(plan.stats)}")
+        reports.warn(warnings, plan.stats)
+        if resume := outcome.get("resume"):
+            terminal.show(resume, "bold")
     return Exit.OVER_TARGET if plan.stats.shortfall else Exit.OK
 
 
-def _scope(named: str | None, document: files.Document, archive: SqliteArchive) -> str:
-    if named is not None:
-        return named
-    if document.conversation:
-        return document.conversation
-    # A plain file does not say where it comes from, but its owner may open any of their ids.
-    fresh = str(uuid.uuid4())
-    archive.adopt(fresh, ids_named(document.view.parts))
-    return fresh
+def _is_confirmed(proposal: Proposal, source: Source) -> bool:
+    """The plan is never made again, so a yes applies exactly what was shown."""
+    from jevfold.cli import asking, plans
+
+    as_read = _version(source.path)
+    with asking.answers(source.path) as answers:
+        with redirect_stdout(sys.stderr):  # stdout is for the messages
+            plans.show_plan(proposal.plan)
+        reports.warn(proposal.warnings, proposal.plan.stats)
+        is_confirmed = asking.agrees("Apply this plan?", answers)
+    if _version(source.path) != as_read:
+        proposal.warnings.append(f"{source.path} changed meanwhile; the output lacks that change")
+    return is_confirmed
 
 
-def _refuse_to_overwrite(input: Path | None, output: Path | None) -> None:
-    is_same = False
-    with suppress(OSError):
-        read = input.stat() if input else os.fstat(sys.stdin.fileno())
-        written = output.stat() if output else os.fstat(sys.stdout.fileno())
-        is_same = os.path.samestat(read, written) and read.st_size > 0
-    if is_same:
-        raise UsageError("the output is the input, which is never changed; write to another file")
+def _version(path: Path | None) -> tuple[int, int] | None:
+    status = path.stat() if path and path.is_file() else None
+    return status and (status.st_size, status.st_mtime_ns)
 
 
 def _copy_beside(
@@ -134,13 +141,3 @@ def _note_transcripts(
         for path in (source.path, output):
             if path and path.is_file():
                 archive.note_transcript(conversation, path)
-
-
-def _report(plan: Plan, warnings: list[str], resume: str | None) -> None:
-    terminal.report(f"jevfold: {reports.summary(plan.stats)}")
-    for warning in warnings:
-        terminal.report(f"jevfold: {warning}", "yellow")
-    if plan.stats.shortfall:
-        terminal.report(f"jevfold: over the target: {plan.stats.shortfall}", "red")
-    if resume:
-        terminal.show(resume, "bold")

@@ -1,13 +1,19 @@
-"""Compact a bundled conversation, and recall something that was folded. Nothing is written."""
+"""Compact a bundled conversation, and recall something that was folded.
+
+Nothing is written but the report that --html names.
+"""
 
 import argparse
+from pathlib import Path
 
+from jevfold import engine
 from jevfold.api import Compaction, compact
 from jevfold.archive import MemoryArchive
-from jevfold.cli import flags, reports, terminal
+from jevfold.cli import flags, pages, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.core.plan import Decision, Excerpt
 from jevfold.demo import QUESTION, RULE, conversation
+from jevfold.formats.recognition import view_of
 from jevfold.recalling import find
 from jevfold.settings import Settings
 
@@ -16,10 +22,13 @@ _LINES_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pages.add_html(parser)
     flags.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    if args.html:
+        return _write_report(args.html, args.json)
     result = compact(conversation(), archive=MemoryArchive(), settings=Settings())
     hit = find(result.archive, result.conversation, QUESTION, limit=1)[0]
     lines = f"{hit.excerpts[0].first}-{hit.excerpts[0].last}"
@@ -39,6 +48,17 @@ def run(args: argparse.Namespace) -> Exit:
     terminal.show(f"  {terminal.one_line(hit.source, 70)}, lines {lines}", "dim")
     _quote(recalled)
     terminal.show("\nNext: `jevfold` lists your own conversations; `jevfold --help` has the rest.")
+    return Exit.OK
+
+
+def _write_report(out: Path, as_json: bool) -> Exit:
+    view = view_of(conversation())
+    plan = engine.plan(view, Settings().options(), MemoryArchive(), "demo")
+    pages.write_page(out, view, plan, "Demo: an agent hunts a billing bug")
+    if as_json:
+        terminal.show_json(plan.stats._asdict() | {"output": out}, pages.free_stream(out))
+    else:
+        pages.announce(out)
     return Exit.OK
 
 

@@ -1,0 +1,99 @@
+"""Show what a compaction would keep, fold and drop, with sizes and reasons.
+
+Nothing is written but the report that --html names. Nothing leaves this machine, whatever the
+settings say, unless --judge names a remote judge.
+"""
+
+import argparse
+from typing import Any
+
+from jevfold.cli import flags, pages, plans, proposals, reports, terminal
+from jevfold.cli.exits import Exit
+from jevfold.cli.sources import Source, add_source, source_from
+from jevfold.core.plan import Decision, Plan
+from jevfold.errors import NotFoundError
+from jevfold.formats.claude_code import TranscriptView
+from jevfold.report import totals
+from jevfold.report.outcomes import outcomes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    shown = parser.add_mutually_exclusive_group()
+    pages.add_html(shown)
+    shown.add_argument(
+        "--largest", type=flags.positive, metavar="N", help="list only the N largest units"
+    )
+    shown.add_argument(
+        "--unit", type=int, metavar="N", help="print the text that the model will see of one unit"
+    )
+    proposals.add_conversation(parser)
+    flags.add_json(parser)
+    flags.add_shaping(parser)
+
+
+def run(args: argparse.Namespace) -> Exit:
+    setup = flags.setup_from(args, looks_only=True)
+    with terminal.progress() as status:
+        status("Reading...")
+        source = source_from(args)
+        proposals.refuse_to_overwrite(source.path, None if args.html == pages.STDOUT else args.html)
+        status("Choosing what to keep...")
+        plan, _, _, warnings = proposals.propose(source.document, setup, args)
+        if args.html:
+            status("Writing the report...")
+            pages.write_page(args.html, source.document.view, plan, _title(source), warnings)
+    if args.unit is not None:
+        _show_unit(args.unit, source, plan, args.json)
+    elif args.json:
+        report = _as_json(plan, args.largest) | {
+            "format": source.document.format,
+            "warnings": warnings,
+            "output": args.html,
+        }
+        terminal.show_json(report, pages.free_stream(args.html))
+    elif args.html:
+        terminal.report(f"jevfold: {reports.summary(plan.stats)}")
+        pages.announce(args.html)
+    else:
+        plans.show_plan(plan, args.largest)
+        terminal.show("Nothing was written. --html OUT shows every passage.", "dim")
+    if not args.json:
+        reports.warn(warnings, plan.stats)
+    return Exit.OVER_TARGET if plan.stats.shortfall else Exit.OK
+
+
+def _title(source: Source) -> str:
+    view = source.document.view
+    if isinstance(view, TranscriptView) and view.title:
+        return view.title
+    return source.path.name if source.path else "stdin"
+
+
+def _show_unit(number: int, source: Source, plan: Plan, as_json: bool) -> None:
+    if number not in range(len(plan.decisions)):
+        count = terminal.counted(len(plan.decisions), "unit")
+        raise NotFoundError(f"there is no unit {number}: it has {count}, numbered from 0")
+    outcome = outcomes(source.document.view.parts, plan)[number]
+    note = outcome.decision.note
+    if not note and outcome.noted_at is not None:
+        note = plan.decisions[outcome.noted_at].note
+    if as_json:
+        seen = [field._asdict() for field in outcome.seen]
+        terminal.show_json(_decision(outcome.decision) | {"seen": seen, "note": note})
+    else:
+        plans.show_outcome(outcome, note)
+
+
+def _as_json(plan: Plan, largest: int | None) -> dict[str, Any]:
+    return plan.stats._asdict() | {
+        "kinds": [total._asdict() for total in totals.by_kind(plan.decisions)],
+        "tools": [total._asdict() for total in totals.by_tool(plan.decisions)],
+        "decisions": [_decision(d) for d in totals.largest(plan.decisions, largest)],
+    }
+
+
+def _decision(decision: Decision) -> dict[str, Any]:
+    """Without the conversation's texts, which --unit and --html have."""
+    excerpts = [{"name": e.name, "id": e.id, "kept": e.kept} for e in decision.excerpts]
+    return decision._asdict() | {"excerpts": excerpts}

@@ -1,0 +1,72 @@
+"""Plan for the conversation that a command names, without writing anything.
+
+`preview` and `compact` both plan here, so what one shows is what the other does.
+"""
+
+import argparse
+import os
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from jevfold import engine
+from jevfold.archive import Archive, MemoryArchive
+from jevfold.archive.configured import own_archive
+from jevfold.cli.flags import Setup
+from jevfold.core import pins
+from jevfold.core.markers import ids_named
+from jevfold.core.plan import Plan
+from jevfold.errors import UsageError
+from jevfold.files import Document
+
+
+class Proposal(NamedTuple):
+    plan: Plan
+    conversation: str
+    borrowed: frozenset[str]
+    """Ids that the plan read from other conversations. Its own must adopt them to apply it."""
+    warnings: list[str]
+
+
+def add_conversation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--conversation", metavar="NAME", help="the archive's scope that holds its originals"
+    )
+
+
+def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Proposal:
+    own = own_archive(setup.settings, read_only=True)
+    archive: Archive = own
+    conversation, borrowed = args.conversation, {}
+    if conversation is None:
+        conversation = document.conversation
+    if conversation is None:
+        # A plain file does not say where it comes from, but its owner may open any of their ids.
+        conversation = str(uuid.uuid4())
+        if (named := ids_named(document.view.parts)) and (borrowed := own.get(None, named)):
+            archive = MemoryArchive()
+            archive.put(conversation, list(borrowed.values()))
+    plan = engine.plan(document.view, setup.options, archive, conversation, setup.judge)
+    warnings = [*document.warnings, *plan.stats.warnings]
+    warnings += [f"--keep {pin} names nothing to keep" for pin in args.keep if _is_idle(pin, plan)]
+    return Proposal(plan, conversation, frozenset(borrowed), warnings)
+
+
+def refuse_to_overwrite(input: Path | None, output: Path | None) -> None:
+    """None is stdin, or stdout."""
+    is_same = False
+    with suppress(OSError):
+        read = input.stat() if input else os.fstat(sys.stdin.fileno())
+        written = output.stat() if output else os.fstat(sys.stdout.fileno())
+        is_same = os.path.samestat(read, written) and read.st_size > 0
+    if is_same:
+        raise UsageError("the output is the input, which is never changed; write to another file")
+
+
+def _is_idle(pin: str, plan: Plan) -> bool:
+    return not any(
+        d.action == "keep" and pins.names(pin, d.unit, d.call_id, d.tool, d.target)
+        for d in plan.decisions
+    )

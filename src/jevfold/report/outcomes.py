@@ -1,0 +1,67 @@
+"""What the model will see of each unit.
+
+It is read from the edits that would be applied, so it cannot differ from the real output.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jevfold.core.markers import MARKER
+from jevfold.core.plan import Decision, Plan
+from jevfold.core.units import argument_text, read_history
+from jevfold.core.view import Call, Edits, Media, Part, Result
+
+_GIST_CHARS = 160
+
+
+class Field(NamedTuple):
+    name: str
+    text: str | None
+    """None for an image or a document that stays as it is."""
+
+
+class Outcome(NamedTuple):
+    decision: Decision
+    seen: list[Field]
+    """Without the notes. Empty for a dropped unit."""
+    noted_at: int | None
+    """For a dropped unit, the one that carries the note which stands for it."""
+    failed: bool
+
+
+def outcomes(parts: Sequence[Part], plan: Plan) -> list[Outcome]:
+    found, newest_note = [], None
+    for decision, unit in zip(plan.decisions, read_history(parts, {}).units, strict=True):
+        has_left_trace = decision.action == "drop" and decision.kind != "thinking"
+        if has_left_trace and MARKER.search(decision.note):
+            newest_note = decision.unit
+        staying = unit.parts if decision.action != "drop" else ()
+        own = (parts[index] for index in unit.parts)
+        found.append(
+            Outcome(
+                decision,
+                [field for index in staying for field in _fields(index, parts[index], plan.edits)],
+                newest_note if has_left_trace else None,
+                any(isinstance(part, Result) and part.failed for part in own),
+            )
+        )
+    return found
+
+
+def gist(decision: Decision) -> str:
+    """A few words to know the unit by: a call's target, or else how its text begins."""
+    texts = (excerpt.original for excerpt in decision.excerpts)
+    text = decision.target or next(filter(None, texts), "")
+    return " ".join(text[: 4 * _GIST_CHARS].split())[:_GIST_CHARS]
+
+
+def _fields(index: int, part: Part, edits: Edits) -> Iterator[Field]:
+    if index in edits.removed:
+        return
+    if isinstance(part, Call):
+        for name, value in edits.arguments.get(index, part.arguments).items():
+            yield Field(str(name), argument_text(value))
+    elif isinstance(part, Media):
+        yield Field(part.kind, edits.texts.get(index))
+    else:
+        yield Field(type(part).__name__.lower(), edits.texts.get(index, part.text))

@@ -1,0 +1,97 @@
+"""The report as one self-contained page.
+
+The conversation enters the page only as JSON, and the scripts put it on screen only as text nodes.
+The content security policy backs that up: no other script or style, no markup from strings, and
+no request of any kind.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from jevfold.core.markers import read_fold
+from jevfold.core.plan import Excerpt, Plan
+from jevfold.core.surrogates import encode
+from jevfold.core.view import Part
+from jevfold.report import totals
+from jevfold.report.outcomes import Outcome, gist, outcomes
+
+_STYLES = ("theme", "overview", "explorer")
+_SCRIPTS = ("dom", "summary", "map", "list", "text", "detail", "app")  # joined into one module
+
+
+def render(parts: Sequence[Part], plan: Plan, title: str, warnings: Sequence[str] = ()) -> bytes:
+    """`plan` is one that was made for `parts`."""
+    data = {
+        "title": title,
+        "stats": plan.stats._replace(seconds=0)._asdict(),  # the same plan gives the same bytes
+        "warnings": warnings,
+        "kindNames": totals.KIND_NAMES,
+        "kinds": [total._asdict() for total in totals.by_kind(plan.decisions)],
+        "tools": [total._asdict() for total in totals.by_tool(plan.decisions)],
+        "units": [_unit(outcome) for outcome in outcomes(parts, plan)],
+    }
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    page = Template(_asset("page.html")).substitute(
+        style=style,
+        style_hash=_hash(style),
+        script=script,
+        script_hash=_hash(script),
+        # Without "<", no text can close its element or open a comment.
+        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", r"\u003c"),
+    )
+    return encode(page)
+
+
+def _unit(outcome: Outcome) -> dict[str, Any]:
+    decision = outcome.decision
+    places = {excerpt.original: place for place, excerpt in enumerate(decision.excerpts)}
+    return {
+        "number": decision.unit,
+        "turn": decision.turn,
+        "kind": decision.kind,
+        "action": decision.action,
+        "score": decision.score,
+        "reason": decision.reason,
+        "before": decision.tokens_before,
+        "after": decision.tokens_after,
+        "tool": decision.tool,
+        "gist": gist(decision),
+        "callId": decision.call_id,
+        "failed": outcome.failed,
+        "note": decision.note,
+        "notedAt": outcome.noted_at,
+        "originals": [_original(excerpt) for excerpt in decision.excerpts],
+        # A text that stays whole is stored once: a number names its place among the originals.
+        "seen": [
+            {"name": name, "text": text and places.get(text, text)} for name, text in outcome.seen
+        ],
+    }
+
+
+def _original(excerpt: Excerpt) -> dict[str, Any]:
+    fold = read_fold(excerpt.shown) if excerpt.kept else None
+    return {
+        "name": excerpt.name,
+        "text": excerpt.original,
+        "id": excerpt.id,
+        "firstLine": excerpt.first_line,
+        "whole": excerpt.shown == excerpt.original and excerpt.id is None,
+        "kept": [
+            [passage.first, passage.last, passage.text if passage.partial else None]
+            for passage in (fold[0].passages if fold else ())
+        ],
+    }
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
