@@ -1,30 +1,35 @@
 """Load a conversation from a file in any format, and write the same format back."""
 
-import gzip
-import io
 import json
-import lzma
 import os
 import sys
 import tempfile
-import zlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from jevfold.core.limits import MAX_BYTES, MAX_DEPTH, MAX_LINES, check_depth, check_limit
+from jevfold.core.limits import MAX_DEPTH, check_depth
 from jevfold.core.surrogates import without_surrogates
 from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
-from jevfold.formats.anthropic import AnthropicView
+from jevfold.formats import codex
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
-from jevfold.formats.recognition import view_of
+from jevfold.formats.json_values import Log, parse_json
+from jevfold.formats.openai import ResponsesView
+from jevfold.formats.packing import packed, unpacked
+from jevfold.formats.recognition import Format, format_of, view_of
 
 STDIN = "-"
-_EXPECTED = "a JSON list of messages, a request body or a Claude Code transcript"
-_XZ, _GZIP = b"\xfd7zXZ\x00", b"\x1f\x8b"
+TARGETS = ("anthropic", "chat", "responses")
+"""What a conversation can be converted to."""
+
+_EXPECTED = "a JSON list of messages, a request body, a Claude Code transcript or a Codex rollout"
+_MESSAGES_KEYS = ("messages", "input", "history")
+_PREFIXES = {"chat": "chat-", "responses": "responses-"}
 
 
 @dataclass(frozen=True)
@@ -36,50 +41,64 @@ class Document:
     conversation: str | None = None
     """Set if the file itself says which conversation it is."""
     warnings: tuple[str, ...] = ()
+    api: Format = "anthropic"
+    """Whose messages it holds."""
 
 
 def load(source: str | os.PathLike[str]) -> Document:
     """Read a path, or stdin for "-". It may be compressed with xz or gzip."""
-    name = "stdin" if source == STDIN else os.fspath(source)
-    try:
-        if source == STDIN:
-            return parse(_read(sys.stdin.buffer))
-        with Path(source).open("rb") as stream:
-            return parse(_read(stream))
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
-    except (InputError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{name}: {error}") from error
+    with _naming(source), _explaining():
+        return _document(parse_json(_read(source)))
+
+
+def read_bytes(source: str | os.PathLike[str]) -> bytes:
+    with _naming(source), _explaining():
+        return _read(source)
 
 
 def parse(data: bytes) -> Document:
-    try:
-        return _parse(data)
-    except RecursionError:
-        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep") from None
-    except UnicodeError as error:
-        raise InputError(f"it is not Unicode text ({error}); save it as UTF-8") from error
+    with _explaining():
+        return _document(parse_json(data))
+
+
+def stretches(data: bytes) -> list[Document]:
+    """Of a Codex rollout, the history before each compaction too. Else just the conversation."""
+    with _explaining():
+        parsed = parse_json(data)
+        if not (isinstance(parsed, Log) and codex.is_rollout(parsed.records)):
+            return [_document(parsed)]
+        return [_from_rollout(items, None) for items in codex.stretches(parsed.records)]
+
+
+def convert(document: Document, to: Format | None, keep_thinking: bool = False) -> Document:
+    """The same conversation, to be written as a plain list for that API, or else as it came."""
+    if to is None:
+        if document.format != "codex":
+            return document
+        warning = "a rollout is written as a list of Responses items, which Codex cannot resume"
+        return replace(document, warnings=(*document.warnings, warning))
+    if to not in TARGETS:
+        raise UsageError(f"cannot convert to {to!r}; choose from {', '.join(TARGETS)}")
+    view, changes = document.view, Counter[str]()
+    if isinstance(view, TranscriptView):
+        view, left_out = view.as_anthropic(keep_thinking or to != "anthropic")
+        changes["thinking that is bound to the client's own request, left out"] = left_out
+    if document.api not in (to, "plain"):
+        from jevfold.formats.conversion import converted  # few runs need it
+
+        view = converted(view.parts, to, changes)
+    render = _turns if to == "anthropic" and view is not document.view else _json
+    format, warnings = _PREFIXES.get(to, "") + "messages", document.warnings + _counted(changes)
+    return replace(document, format=format, view=view, render=render, warnings=warnings, api=to)
 
 
 def as_anthropic(document: Document, keep_thinking: bool = False) -> Document:
-    """The same conversation, to be written as a plain list of Anthropic messages."""
-    if isinstance(document.view, AnthropicView):
-        return replace(document, format="messages", render=_json)
-    if not isinstance(document.view, TranscriptView):
-        raise UsageError("only a Claude Code transcript can be turned into Anthropic messages")
-    view, left_out = document.view.as_anthropic(keep_thinking)
-    warnings = document.warnings
-    if left_out:
-        warnings += (f"thinking that is bound to the client's own request, left out: {left_out}",)
-    return replace(document, format="messages", view=view, render=_turns, warnings=warnings)
+    return convert(document, "anthropic", keep_thinking)
 
 
 def write(path: Path, data: bytes, private: bool = True) -> None:
     """All or nothing. A name that ends in .xz or .gz is compressed."""
-    if path.suffix in (".xz", ".gz"):
-        data = (
-            lzma.compress(data, preset=1) if path.suffix == ".xz" else gzip.compress(data, mtime=0)
-        )
+    data = packed(data, path.suffix)
     if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
         path.write_bytes(data)
         return
@@ -100,76 +119,103 @@ def write(path: Path, data: bytes, private: bool = True) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
-def _read(stream: IO[bytes]) -> bytes:
-    data = stream.read(MAX_BYTES + 1)
-    if data.startswith((_XZ, _GZIP)):
-        opened = lzma.LZMAFile if data.startswith(_XZ) else gzip.open
-        with opened(io.BytesIO(data)) as unpacked:
-            data = unpacked.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
-    return data
-
-
-def _parse(data: bytes) -> Document:
+@contextmanager
+def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
+    name = "stdin" if source == STDIN else os.fspath(source)
     try:
-        whole = json.loads(data)
-    except ValueError as error:
-        return _from_lines(data, error)
-    if isinstance(whole, list):
-        is_records = all(isinstance(item, dict) and "role" not in item for item in whole)
-        if is_records and is_transcript(whole):  # as `jq --slurp` leaves it
-            return replace(_from_records(whole, ()), render=_json)
-        return Document("messages", view_of(whole), _json)
-    if not isinstance(whole, dict) or not ("messages" in whole or is_transcript([whole])):
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    except MemoryError:
+        raise InputError("it does not fit in memory") from None
+    except UnicodeError as error:
+        raise InputError(f"it is not Unicode text ({error}); save it as UTF-8") from error
+
+
+def _read(source: str | os.PathLike[str]) -> bytes:
+    if source == STDIN:
+        return unpacked(sys.stdin.buffer)
+    with Path(source).open("rb") as stream:
+        return unpacked(stream)
+
+
+def _document(parsed: Any) -> Document:
+    if isinstance(parsed, dict):
+        key = next((key for key in _MESSAGES_KEYS if key in parsed), None)
+        if key is not None and "role" not in parsed:
+            return _from_request(parsed, key)
+        parsed = Log([parsed], [], "")
+    if isinstance(parsed, Log):
+        return _from_log(parsed)
+    if not isinstance(parsed, list):
         raise InputError(f"expected {_EXPECTED}")
-    if "messages" not in whole:
-        return _from_records([whole], ())
-    view, rest = view_of(whole["messages"]), whole | {"messages": None}
-    check_depth(rest, "the request")
-    return Document(
-        "request", view, lambda new: _json(without_surrogates(rest) | {"messages": new})
-    )
+    are_records = all(isinstance(item, dict) and "role" not in item for item in parsed)
+    if are_records and (document := _from_records(parsed)):  # as `jq --slurp` leaves a log
+        return replace(document, render=_json)
+    return _from_messages(parsed, "messages", _json)
 
 
-def _from_lines(data: bytes, as_one_value: ValueError) -> Document:
-    # Bad bytes are kept apart here, because a torn line can end inside a character.
-    text = data.decode(json.detect_encoding(data), "surrogateescape")
-    if not text.strip():
-        raise InputError(f"it is empty; expected {_EXPECTED}")
-    check_limit(text.count("\n"), MAX_LINES, "lines")
-    records, damaged = [], []
-    for number, line in enumerate(text.split("\n"), 1):  # not splitlines: JSON may hold U+2028
-        if (record := _record(line)) is not None:
-            records.append(record)
-            if isinstance(as_one_value, UnicodeError):
-                line.encode()
-        elif line.strip():
-            damaged.append(number)
-    if is_transcript(records):
-        listed = ", ".join(map(str, damaged[:5])) + (", ..." if damaged[5:] else "")
-        return _from_records(
-            records, (f"not JSON, and left out: line {listed}",) if damaged else ()
-        )
-    if records and not damaged and "role" in records[0]:
-        return Document("message-lines", view_of(records), _lines)
-    if isinstance(as_one_value, UnicodeError):
-        raise as_one_value
-    raise InputError(f"expected {_EXPECTED}" + (f" ({as_one_value})" if damaged else ""))
+def _from_log(log: Log) -> Document:
+    if document := _from_records(log.records):
+        if not log.damaged:
+            return document
+        listed = ", ".join(map(str, log.damaged[:5])) + (", ..." if log.damaged[5:] else "")
+        warning = f"not JSON, and left out: line {listed}"
+        return replace(document, warnings=(warning, *document.warnings))
+    if log.damaged:
+        raise InputError(f"expected {_EXPECTED} ({log.first_fault})")
+    if format_of(log.records) == "anthropic" and not any("role" in r for r in log.records):
+        raise InputError(f"expected {_EXPECTED}")
+    return _from_messages(log.records, "message-lines", _lines)
 
 
-def _record(line: str) -> dict[str, Any] | None:
-    try:
-        record = json.loads(line) if "{" in line else None
-    except ValueError:
+def _from_records(records: list[dict[str, Any]]) -> Document | None:
+    if codex.is_rollout(records):
+        *_, items = codex.stretches(records)
+        return _from_rollout(items, codex.session_of(records))
+    if not is_transcript(records):
         return None
-    return record if isinstance(record, dict) else None
-
-
-def _from_records(records: list[dict[str, Any]], warnings: tuple[str, ...]) -> Document:
     view = TranscriptView(records)
-    warnings += tuple(f"{repair}: {count}" for repair, count in view.repairs.items())
-    return Document("claude-code", view, _lines, session_of(records), warnings)
+    return Document("claude-code", view, _lines, session_of(records), _counted(view.repairs))
+
+
+def _from_rollout(items: list[dict[str, Any]], session: str | None) -> Document:
+    repairs: Counter[str] = Counter()
+    view = ResponsesView(codex.repaired(items, repairs))
+    return Document("codex", view, _json, session, _counted(repairs), "responses")
+
+
+def _from_request(request: dict[str, Any], key: str) -> Document:
+    rest, messages = request | {key: None}, request[key]
+    check_depth(rest, "the request")
+    is_text = key == "input" and isinstance(messages, str)
+
+    def render(new: list[Any]) -> bytes:
+        value = new[0]["content"] if is_text and len(new) == 1 else new
+        return _json(without_surrogates(rest) | {key: value})
+
+    if is_text:
+        messages = [{"type": "message", "role": "user", "content": messages}]
+    return _from_messages(messages, "request", render)
+
+
+def _from_messages(messages: Any, holder: str, render: Callable[[list[Any]], bytes]) -> Document:
+    view, api = view_of(messages), format_of(messages)
+    return Document(_PREFIXES.get(api, "") + holder, view, render, api=api)
+
+
+def _counted(changes: Counter[str]) -> tuple[str, ...]:
+    return tuple(f"{change}: {count}" for change, count in changes.items() if count)
 
 
 def _json(value: object) -> bytes:

@@ -1,13 +1,77 @@
-"""Choose the format of a list of messages."""
+"""Choose the format of a list of messages, by the first thing that only one format has."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from jevfold.core.view import View
 from jevfold.errors import InputError
 from jevfold.formats.anthropic import AnthropicView
 
+Format = Literal["anthropic", "chat", "responses", "plain"]
+"""Plain is the user's and the assistant's words in strings, which every API takes."""
+
+_OF_BLOCK: dict[str, Format] = {
+    "tool_use": "anthropic",
+    "tool_result": "anthropic",
+    "server_tool_use": "anthropic",
+    "image": "anthropic",
+    "document": "anthropic",
+    "input_text": "responses",
+    "output_text": "responses",
+    "input_image": "responses",
+    "input_file": "responses",
+}
+_HINT_OF_BLOCK: dict[str, Format] = dict.fromkeys(
+    ("image_url", "file", "input_audio", "refusal"), "chat"
+)
+_ITEMS = ("reasoning", "item_reference", "compaction")
+_CHAT_FIELDS = ("tool_calls", "function_call", "refusal", "reasoning_content")
+
 
 def view_of(messages: Any) -> View:
     if not isinstance(messages, list | tuple):
         raise InputError(f"messages must be a list, not {type(messages).__name__}")
-    return AnthropicView(messages)
+    format = format_of(messages)
+    if format == "anthropic":
+        return AnthropicView(messages)
+    from jevfold.formats import openai  # start-up time counts
+
+    return openai.ResponsesView(messages) if format == "responses" else openai.ChatView(messages)
+
+
+def format_of(messages: Sequence[Any]) -> Format:
+    hints: set[Format] = set()
+    for at, message in enumerate(messages):
+        for format, is_proof in _signs(message, at):
+            if is_proof:
+                return format
+            hints.add(format)
+    if not any(_field(message, "role") for message in messages):
+        return "anthropic"  # whose reader says what is missing
+    by_weight: tuple[Format, ...] = ("responses", "chat", "anthropic")
+    return next((format for format in by_weight if format in hints), "plain")
+
+
+def _signs(message: Any, at: int) -> Iterator[tuple[Format, bool]]:
+    type, role, content = (_field(message, key) for key in ("type", "role", "content"))
+    if role is None:
+        if isinstance(type, str) or _field(message, "id"):
+            yield "responses", type in _ITEMS or str(type).endswith(("_call", "_call_output"))
+        yield "anthropic", False
+    elif role in ("tool", "function") or _field(message, "tool_calls"):
+        yield "chat", True
+    elif isinstance(content, list | tuple):
+        for block in content:
+            kind = str(_field(block, "type"))
+            yield _OF_BLOCK.get(kind) or _HINT_OF_BLOCK.get(kind, "anthropic"), kind in _OF_BLOCK
+    elif type == "message":
+        yield "responses", False
+    elif role not in ("user", "assistant") or not isinstance(content, str):
+        yield "anthropic", False
+    is_openai = role == "developer" or (role == "system" and at == 0)
+    if role and (is_openai or any(_field(message, key) for key in _CHAT_FIELDS)):
+        yield "chat", False
+
+
+def _field(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict | Mapping) else getattr(value, key, None)

@@ -20,11 +20,17 @@ from jevfold.formats.claude_code.records import (
     user_row,
     with_content,
 )
+from jevfold.formats.repairs import (
+    ASSISTANT_FIRST,
+    NO_MESSAGE,
+    NO_OPENING,
+    NO_RESULT,
+    ORPHANS,
+    TRAILING_THINKING,
+    UNANSWERED,
+)
 
 THINKING = ("thinking", "redacted_thinking")
-_NO_RESULT = "[jevfold: the transcript holds no result for this call.]"
-_NO_MESSAGE = "[jevfold: this call failed without a message.]"
-_NO_OPENING = "[jevfold: the transcript begins here.]"
 
 
 def is_sent(record: Record) -> bool:
@@ -50,11 +56,11 @@ def in_request_order(branch: Iterable[Record], repairs: Counter[str]) -> list[Re
         ]
         ordered += sorted(answers, key=lambda row: places.get(id(row), len(places)))
         ordered += riders
-    repairs["results without a call, left out"] += sum(map(len, results.values()))
+    repairs[ORPHANS] += sum(map(len, results.values()))
     first = next((at for at, row in enumerate(ordered) if is_sent(row)), None)
     if first is not None and ordered[first]["type"] == "assistant":
-        repairs["conversations that open with the assistant, given a first turn"] += 1
-        ordered.insert(first, user_row(ordered[first], "opening", as_blocks(_NO_OPENING), True))
+        repairs[ASSISTANT_FIRST] += 1
+        ordered.insert(first, user_row(ordered[first], "opening", as_blocks(NO_OPENING), True))
     return ordered
 
 
@@ -80,7 +86,7 @@ def _cleaned(branch: Iterable[Record], repairs: Counter[str]) -> Iterator[Record
                     latest_call[str(block.get("id"))] = place
                 if block.get("is_error") and not block.get("content"):
                     repairs["failures without a message, given one"] += 1
-                    block = block | {"content": _NO_MESSAGE}
+                    block = block | {"content": NO_MESSAGE}
                 kept.append(block)
         if kept:
             yield row if kept == blocks else with_content(row, kept)
@@ -133,12 +139,12 @@ def _responses(rows: Iterable[Record]) -> Iterator[tuple[list[Record], list[Reco
 def _without_trailing_thinking(response: list[Record], repairs: Counter[str]) -> list[Record]:
     rows = list(response)
     while rows and (blocks := blocks_of(rows[-1]))[-1].get("type") in THINKING:
-        repairs["thinking that no answer follows, left out"] += 1
+        repairs[TRAILING_THINKING] += 1
         rows[-1:] = [with_content(rows[-1], blocks[:-1])] if blocks[:-1] else []
     return rows
 
 
 def _stand_in(row: Record, call: str, repairs: Counter[str]) -> Record:
-    repairs["calls without a result, answered with a note"] += 1
-    result = {"type": "tool_result", "tool_use_id": call, "content": _NO_RESULT, "is_error": True}
+    repairs[UNANSWERED] += 1
+    result = {"type": "tool_result", "tool_use_id": call, "content": NO_RESULT, "is_error": True}
     return user_row(row, call, [result])

@@ -1,0 +1,115 @@
+"""Codex rollouts: a log of Responses items and events, replayed as Codex does on resume."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jevfold.core.view import Voice
+from jevfold.core.voices import voice_of_user_text
+from jevfold.formats.openai.outcomes import FAILED
+from jevfold.formats.openai.responses import CALLS, OUTPUTS, answered_by, type_of
+from jevfold.formats.repairs import NO_RESULT, ORPHANS, TRAILING_THINKING, UNANSWERED
+
+Record = dict[str, Any]
+
+_RECORDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_OLDEST_HEAD = {"id", "timestamp", "instructions"}
+_SEARCHED_RECORDS = 20
+_ANSWERED_AS_FUNCTIONS = ("function_call", "local_shell_call")
+_NEVER_SENT = ("ghost_snapshot",)
+
+
+def is_rollout(records: Sequence[Record]) -> bool:
+    if records and records[0].keys() >= _OLDEST_HEAD:
+        return True
+    return any("payload" in r and r.get("type") in _RECORDS for r in records[:_SEARCHED_RECORDS])
+
+
+def session_of(records: Sequence[Record]) -> str | None:
+    """The first id, because a forked session goes on with its parent's records."""
+    metas = (_payload(r) for r in records if r.get("type") == "session_meta")
+    id = next(metas, records[0]).get("id")
+    return id if isinstance(id, str) and id else None
+
+
+def stretches(records: Sequence[Record]) -> Iterator[list[Record]]:
+    """The model's history just before each compaction, and at the end."""
+    items: list[Record] = []
+    for record in records:
+        type, payload = record.get("type"), _payload(record)
+        if type == "compacted":
+            yield items
+            items = _after_compaction(items, payload)
+        elif type == "event_msg" and payload.get("type") == "thread_rolled_back":
+            _roll_back(items, payload.get("num_turns"))
+        elif type == "response_item" and payload and payload.get("type") not in _NEVER_SENT:
+            items.append(payload)
+        elif type and "payload" not in record:  # the oldest rollouts hold bare items
+            items.append(record)
+    yield items
+
+
+def repaired(items: Sequence[Record], repairs: Counter[str]) -> list[Record]:
+    """With an output for each call, a call for each output, and an answer after all reasoning."""
+    answered = {answered_by(item) for item in items if type_of(item) in OUTPUTS}
+    called: set[str | None] = set()
+    kept: list[Record] = []
+    for item in items:
+        type = type_of(item)
+        if type in OUTPUTS and answered_by(item) not in called:
+            repairs[ORPHANS] += 1
+            continue
+        if type in OUTPUTS or item.get("role") not in (None, "assistant"):
+            _drop_trailing_reasoning(kept, repairs)
+        kept.append(item)
+        if type in CALLS and (id := answered_by(item)):
+            called.add(id)
+            if id not in answered:
+                repairs[UNANSWERED] += 1
+                kept.append(_stand_in(type, id))
+    _drop_trailing_reasoning(kept, repairs)
+    return kept
+
+
+def _payload(record: Record) -> Record:
+    payload = record.get("payload")
+    return payload if isinstance(payload, dict) else {}
+
+
+def _after_compaction(items: list[Record], payload: Record) -> list[Record]:
+    history = payload.get("replacement_history")
+    if isinstance(history, list):
+        return [i for i in history if isinstance(i, dict) and i.get("type") not in _NEVER_SENT]
+    summary = [{"type": "input_text", "text": str(payload.get("message") or "")}]
+    return [*filter(_is_prompt, items), {"type": "message", "role": "user", "content": summary}]
+
+
+def _roll_back(items: list[Record], turns: object) -> None:
+    for at in reversed(range(len(items))):
+        if not isinstance(turns, int) or turns < 1:
+            return
+        if _is_prompt(items[at]):
+            del items[at:]
+            turns -= 1
+
+
+def _is_prompt(item: Record) -> bool:
+    content = item.get("content")
+    if item.get("role") != "user" or not isinstance(content, list):
+        return False
+    texts = (str(block.get("text", "")) for block in content if isinstance(block, dict))
+    return any(voice_of_user_text(text) is Voice.TYPED for text in texts)
+
+
+def _drop_trailing_reasoning(kept: list[Record], repairs: Counter[str]) -> None:
+    while kept and type_of(kept[-1]) == "reasoning":
+        repairs[TRAILING_THINKING] += 1
+        kept.pop()
+
+
+def _stand_in(call_type: str, id: str) -> Record:
+    type = "function_call" if call_type in _ANSWERED_AS_FUNCTIONS else call_type
+    output: Record = {"type": f"{type}_output", "call_id": id, "output": NO_RESULT + FAILED}
+    if type == "shell_call":
+        output["output"] = [{"stdout": "", "stderr": NO_RESULT, "outcome": {"type": "timeout"}}]
+    return output | {"status": "failed"} if type == "apply_patch_call" else output

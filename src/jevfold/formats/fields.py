@@ -1,0 +1,38 @@
+"""Read the fields of a message, whether it is a dict or an SDK's object."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jevfold.errors import InputError
+
+Fields = Mapping[str, Any]
+
+CIPHERTEXT_CHARS_PER_TOKEN = 4
+
+
+def as_mapping(value: Any, where: str) -> Fields:
+    """An SDK's object gives the fields that the SDK would send."""
+    if isinstance(value, dict | Mapping):
+        return value
+    if hasattr(value, "model_dump"):
+        unsent = getattr(value, "__api_exclude__", None)
+        dumped: Fields = value.model_dump(
+            by_alias=True, exclude_unset=True, exclude=unsent, warnings=False
+        )
+        return dumped
+    raise InputError(f"{where} must be an object, not {type(value).__name__}")
+
+
+def string_at(fields: Fields, key: str, where: str) -> str:
+    value = fields.get(key)
+    if not isinstance(value, str):
+        raise InputError(f"{where} needs a {key} string")
+    return value
+
+
+def objects_at(fields: Fields, key: str, where: str) -> list[Fields]:
+    """Empty if the field is missing or null."""
+    values = fields.get(key) or ()
+    if not isinstance(values, list | tuple):
+        raise InputError(f"the {key} of {where} must be a list, not {type(values).__name__}")
+    return [as_mapping(value, f"an entry in the {key} of {where}") for value in values]
