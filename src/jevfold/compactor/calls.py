@@ -1,0 +1,79 @@
+"""The recall tool's declaration, and tool calls and their results, in the form of each API."""
+
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, Literal, NamedTuple
+
+from jevfold.compactor.plain import plain
+from jevfold.errors import InputError, UsageError
+from jevfold.recalling import TOOL_DESCRIPTION, TOOL_SCHEMA
+
+Api = Literal["anthropic", "openai-chat", "openai-responses"]
+
+_ITEMS_WITHOUT_A_NAME = ("apply_patch_call", "shell_call", "local_shell_call")
+
+
+class ToolCall(NamedTuple):
+    form: str
+    """The `type` that the API gave it."""
+    id: str
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+def recall_declaration(api: Api, name: str) -> dict[str, Any]:
+    about, schema = {"name": name, "description": TOOL_DESCRIPTION}, deepcopy(TOOL_SCHEMA)
+    if api == "anthropic":
+        return about | {"input_schema": schema}
+    if api == "openai-chat":
+        return {"type": "function", "function": about | {"parameters": schema}}
+    if api == "openai-responses":  # strict by default, which allows no optional argument
+        return {"type": "function", **about, "parameters": schema, "strict": False}
+    raise UsageError(f"api must be 'anthropic', 'openai-chat' or 'openai-responses', not {api!r}")
+
+
+def read_call(given: Any) -> ToolCall | None:
+    """None for a block or item that is no call of the caller's own tools."""
+    call = plain(given)
+    if not isinstance(call, dict):
+        raise InputError(f"a tool call must be an object, not {type(given).__name__}")
+    form = str(call.get("type", "function"))
+    try:
+        if form in _ITEMS_WITHOUT_A_NAME:
+            arguments = call.get("operation") or call["action"]
+            return ToolCall(form, call["call_id"], form.removesuffix("_call"), arguments)
+        if form in ("function", "custom"):
+            fields = call[form]
+        elif form in ("tool_use", "function_call", "custom_tool_call"):
+            fields = call
+        else:
+            return None
+        arguments = arguments_of(fields.get("arguments", fields.get("input")))
+        return ToolCall(form, call.get("call_id") or call["id"], fields["name"], arguments)
+    except KeyError as error:
+        raise InputError(f"a tool call of the type {form} needs {error}") from error
+
+
+def arguments_of(given: object) -> Mapping[str, Any]:
+    """Free text, or JSON that a model got wrong, counts as one argument."""
+    try:
+        arguments = json.loads(given) if isinstance(given, str) else given
+    except (ValueError, RecursionError):
+        arguments = given
+    return arguments if isinstance(arguments, Mapping) else {"input": given}
+
+
+def result_for(call: ToolCall, content: Any, is_refusal: bool = False) -> dict[str, Any]:
+    if call.form == "tool_use":
+        result = {"type": "tool_result", "tool_use_id": call.id, "content": content}
+        return result | {"is_error": True} if is_refusal else result
+    if call.form in ("function", "custom"):
+        return {"role": "tool", "tool_call_id": call.id, "content": content}
+    item = {"type": f"{call.form}_output", "call_id": call.id, "output": content}
+    if call.form == "shell_call":
+        outcome = {"type": "exit", "exit_code": 1}
+        return item | {"output": [{"stdout": "", "stderr": content, "outcome": outcome}]}
+    if call.form == "local_shell_call":
+        return item | {"id": call.id}
+    return item | {"status": "failed"} if call.form == "apply_patch_call" else item

@@ -1,0 +1,113 @@
+"""One conversation's next request. All of it is a cache: the history and the archive rebuild it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jevfold.archive.protocol import PlanStore
+from jevfold.compactor.fingerprints import Fingerprints
+from jevfold.compactor.patches import Draft, Entry, Patch, chain_for, key_after, length_of
+from jevfold.compactor.plain import copy_mark
+from jevfold.core.markers import ids_named
+from jevfold.core.units import read_history
+from jevfold.core.view import Part
+from jevfold.errors import ArchiveError, InputError
+from jevfold.formats.recognition import view_of
+
+
+class Size(NamedTuple):
+    """Of the request for the history of this length and fingerprint."""
+
+    length: int = 0
+    fingerprint: str = ""
+    tokens: int = 0
+
+
+class Request:
+    def __init__(self, store: PlanStore, conversation: str) -> None:
+        self._store, self._conversation = store, conversation
+        self._fingerprints = Fingerprints()
+        self._history: list[Any] = []
+        self._prefixes: Sequence[str] = [""]
+        self.parts: list[Part] = []
+        """What the model sees, in order. Their turn numbers mean nothing."""
+        self.has_folds = False
+        self.size = Size()
+        self._start_over()
+
+    def read(self, history: Sequence[Any]) -> None:
+        self._history = list(history)
+        self._prefixes = self._fingerprints.of_prefixes(history)
+        self._follow()
+
+    def continues(self, earlier: Size) -> bool:
+        length = earlier.length
+        return length < len(self._prefixes) and self._prefixes[length] == earlier.fingerprint
+
+    def messages(self) -> list[Any]:
+        """Edited messages are made anew, so nothing that the caller does to them lasts."""
+        return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
+
+    def draft(self) -> Draft:
+        entries = [*self._layout, *range(self._covered, len(self._history))]
+        return Draft(self.messages(), entries)
+
+    def add(self, patch: Patch) -> None:
+        """Read back from the store, where another process may have come first."""
+        key = key_after(self._chain, self._prefixes)
+        self._store.put_plan(self._conversation, key, patch.to_bytes())
+        self._follow()
+
+    def _start_over(self) -> None:
+        self._chain: list[str] = []
+        self._layout: list[Entry] = []
+        self._covered = 0
+        """How many of the history's messages the layout stands for."""
+        self.tokens_left = 0
+        """The size after the last compaction."""
+        self.offered: set[str] = set()
+
+    def _follow(self) -> None:
+        """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
+        chain = chain_for(self._prefixes, self._store.plan_keys(self._conversation))
+        if chain != self._chain or not self.continues(self.size):
+            self.size, self.parts, self.has_folds = Size(), [], False
+        if chain[: len(self._chain)] != self._chain:
+            self._start_over()
+        if new := chain[len(self._chain) :]:
+            stored = self._store.get_plans(self._conversation, new)
+            if len(stored) < len(new):
+                raise ArchiveError(f"{self._conversation} was forgotten while it was in use")
+            for key in new:
+                self._apply(key, Patch.from_bytes(stored[key]))
+        self._measure()
+
+    def _apply(self, key: str, patch: Patch) -> None:
+        before = [*self._layout, *range(self._covered, length_of(key))]
+        self._layout, self._covered = before[: patch.kept] + patch.entries, length_of(key)
+        self._chain.append(key)
+        self.offered.update(patch.offered)
+        if patch.tokens_left is not None:
+            self.tokens_left = patch.tokens_left
+
+    def _measure(self) -> None:
+        """Only what has been added since the last time."""
+        length, _, tokens = self.size
+        if new := self._history[length:] if length else self.messages():
+            try:
+                parts = view_of(new).parts
+            except InputError:  # read as a whole, it is named by its place in the history
+                view_of(self._history)
+                raise
+            tokens += sum(unit.tokens for unit in read_history(parts, {}).units)
+            self.parts = [*self.parts, *parts]
+            self.has_folds = self.has_folds or bool(ids_named(parts))
+        self.size = Size(len(self._history), self._prefixes[-1], tokens)
+
+    def _message(self, entry: Entry) -> Any:
+        if isinstance(entry, int):
+            return self._history[entry]
+        message = json.loads(entry.json)
+        if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
+            copy_mark(source, message)
+        return message

@@ -1,0 +1,95 @@
+"""Carry a framework's own messages through a `Compactor`.
+
+Each part of a message goes in as an Anthropic message of one block, which names its place. What
+comes back is sorted by those places, and only the messages that changed are rebuilt.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from jevfold.compactor import Compactor
+from jevfold.errors import UsageError
+
+Block = dict[str, Any]
+Message = TypeVar("Message")
+Outcomes = list[list[Block] | None]
+"""For each part of a message, the blocks that stand for it now; None where it is as it was."""
+
+
+def prepared(
+    compactor: Compactor,
+    messages: Sequence[Message],
+    conversation: str,
+    split: Callable[[Message], Iterable[tuple[str, Block]]],
+    rebuild: Callable[[Message, Outcomes], Iterable[Message]],
+    **options: Any,
+) -> list[Message]:
+    """`split` gives each part's role and block. The options are those of `Compactor.prepare`."""
+    given = [
+        [
+            {"role": role, "content": [block], "place": [at, number]}
+            for number, (role, block) in enumerate(split(message))
+        ]
+        for at, message in enumerate(messages)
+    ]
+    history = [part for parts in given for part in parts]
+    sent: dict[int, dict[int, Any]] = defaultdict(dict)
+    for part in compactor.prepare(history, conversation, **options):
+        at, number = part["place"]
+        sent[at][number] = part
+    output: list[Message] = []
+    for at, message in enumerate(messages):
+        outcomes: Outcomes = [
+            None if (now := sent[at].get(number)) is part else now["content"] if now else []
+            for number, part in enumerate(given[at])
+        ]
+        is_untouched = outcomes.count(None) == len(outcomes)
+        output += [message] if is_untouched else rebuild(message, outcomes)
+    return output
+
+
+def compactor_from(given: Compactor | None, options: dict[str, Any]) -> Compactor:
+    if given is not None and not isinstance(given, Compactor):
+        raise UsageError(f"compactor must be a jevfold.Compactor, not {given!r}")
+    if given and options:
+        raise UsageError(f"give a Compactor or its options ({', '.join(options)}), not both")
+    return given or Compactor(**options)
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def thinking_block(text: str, signature: str) -> Block:
+    return {"type": "thinking", "thinking": text, "signature": signature}
+
+
+def call_block(id: str, tool: str, arguments: dict[str, Any]) -> Block:
+    return {"type": "tool_use", "id": id, "name": tool, "input": arguments}
+
+
+def result_block(id: str, blocks: list[Block], failed: bool) -> Block:
+    """`blocks` begins with a text, so that they come back one for one."""
+    return {"type": "tool_result", "tool_use_id": id, "content": blocks, "is_error": failed}
+
+
+def image_block(media_type: str | None, data: str | None, url: str | None) -> Block:
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    return {"type": "image", "source": source if data else {"type": "url", "url": url}}
+
+
+def fixed_block(value: object) -> Block:
+    """Something to count and never to change. Encoded media would count far above its cost."""
+    text = value if isinstance(value, str) else json.dumps(_without_media(value), default=str)
+    return {"type": "fixed", "text": text}
+
+
+def _without_media(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _without_media(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_media(item) for item in value]
+    is_encoded = isinstance(value, str) and len(value) > 1000 and " " not in value[:1000]
+    return value[:1000] if is_encoded else value

@@ -1,0 +1,129 @@
+"""Pydantic AI's messages as blocks, and back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    CachePoint,
+    ImageUrl,
+    ModelMessage,
+    ModelRequest,
+    SystemPromptPart,
+    TextContent,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_core import to_jsonable_python
+
+from jevfold.frameworks import bridge
+from jevfold.frameworks.bridge import Block, Outcomes
+
+_TIME_OF_NOTES = datetime(1970, 1, 1, tzinfo=UTC)  # a note is the same in every request
+
+
+def split(message: ModelMessage) -> Iterator[tuple[str, Block]]:
+    role = "user" if isinstance(message, ModelRequest) else "assistant"
+    for part in message.parts:
+        if isinstance(part, UserPromptPart):
+            yield from ((role, _user_block(item)) for item in _items(part))
+        else:
+            yield "system" if isinstance(part, SystemPromptPart) else role, _block(part)
+
+
+def rebuild(message: Any, outcomes: Outcomes) -> Iterator[ModelMessage]:
+    parts: list[Any] = []
+    remaining, has_lost_thinking = iter(outcomes), False
+    for part in message.parts:
+        if isinstance(part, UserPromptPart):
+            parts += _rebuilt_prompt(part, list(islice(remaining, len(_items(part)))))
+            continue
+        blocks = next(remaining)
+        has_lost_thinking |= isinstance(part, ThinkingPart) and blocks == []
+        if has_lost_thinking and isinstance(part, TextPart | ToolCallPart):
+            # OpenAI refuses an item that has its server's id and lacks the reasoning before it.
+            part = replace(part, id=None)
+        parts += [part] if blocks is None else [_restored(part, block) for block in blocks]
+    if parts:
+        yield replace(message, parts=parts)
+
+
+def image_item(block: Block) -> BinaryContent | ImageUrl:
+    source = block["source"]
+    if source["type"] == "url":
+        return ImageUrl(source["url"])
+    return BinaryContent.from_data_uri(f"data:{source['media_type']};base64,{source['data']}")
+
+
+def _block(part: Any) -> Block:
+    if isinstance(part, TextPart):
+        return bridge.text_block(part.content)
+    if isinstance(part, ThinkingPart):
+        return bridge.thinking_block(part.content, part.signature or "")
+    # The framework reads back the calls that have a kind, such as its search for tools.
+    if isinstance(part, ToolCallPart) and not part.tool_kind:
+        return bridge.call_block(part.tool_call_id, part.tool_name, part.args_as_dict())
+    if isinstance(part, ToolReturnPart):
+        text = part.model_response_str(wrap_if_error=False)
+        blocks = [bridge.text_block(text), *map(_user_block, part.files)]
+        if part.tool_kind:
+            blocks = [bridge.text_block(""), bridge.fixed_block(text)]
+        return bridge.result_block(part.tool_call_id, blocks, part.outcome != "success")
+    content = getattr(part, "content", None) or getattr(part, "args", None) or ""
+    return bridge.fixed_block(to_jsonable_python(content, bytes_mode="base64", fallback=str))
+
+
+def _items(prompt: UserPromptPart) -> list[Any]:
+    return [prompt.content] if isinstance(prompt.content, str) else list(prompt.content)
+
+
+def _user_block(item: Any) -> Block:
+    if isinstance(item, str | TextContent):
+        return bridge.text_block(item if isinstance(item, str) else item.content)
+    if isinstance(item, ImageUrl):
+        return bridge.image_block(None, None, item.url)
+    if isinstance(item, BinaryContent) and item.is_image:
+        return bridge.image_block(item.media_type, item.base64, None)
+    return bridge.fixed_block("" if isinstance(item, CachePoint) else item.identifier)
+
+
+def _rebuilt_prompt(prompt: UserPromptPart, outcomes: Outcomes) -> list[UserPromptPart]:
+    if not any(blocks is not None for blocks in outcomes):
+        return [prompt]
+    items = [
+        block["text"] if block and block["type"] == "text" else item
+        for item, blocks in zip(_items(prompt), outcomes, strict=True)
+        for block in ([None] if blocks is None else blocks)
+    ]
+    while items and isinstance(items[0], CachePoint):  # it needs something before it
+        del items[0]
+    return [replace(prompt, content=items)] if items else []
+
+
+def _restored(part: Any, block: Block) -> Any:
+    if block["type"] == "text":
+        if isinstance(part, TextPart):
+            return replace(part, content=block["text"], citations=None)
+        return UserPromptPart(block["text"], timestamp=_TIME_OF_NOTES)
+    if block["type"] == "tool_use":
+        is_json = isinstance(part.args, str)
+        arguments = json.dumps(block["input"], ensure_ascii=False) if is_json else block["input"]
+        return replace(part, args=arguments)
+    if block["type"] == "tool_result" and not part.tool_kind:
+        text, *media = block["content"]
+        files = [
+            shown["text"] if shown["type"] == "text" else file
+            for file, shown in zip(part.files, media, strict=True)
+        ]
+        content = [item for item in (text["text"], *files) if item]
+        if all(isinstance(item, str) for item in content):  # a list would be sent as JSON
+            return replace(part, content="\n".join(content))
+        return replace(part, content=content)
+    return part
