@@ -44,6 +44,8 @@ class Decision(NamedTuple):
     excerpts: tuple[Excerpt, ...] = ()
     note: str = ""
     """The note that is inserted at this unit. It counts in `tokens_after`."""
+    parts: tuple[int, ...] = ()
+    """The unit's parts, as indexes into the view and the edits."""
 
 
 class Stats(NamedTuple):

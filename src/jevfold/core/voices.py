@@ -7,14 +7,15 @@ from jevfold.core.view import Voice
 
 TYPED_MID_TURN = re.compile(r"The user sent (?:a new|the following) message")
 _INSTRUCTIONS = re.compile(
-    r"Base directory for this skill:|# AGENTS\.md instructions|<user_instructions>"
+    r"Base directory for this skill:|# AGENTS\.md instructions|<user_instructions>|<skill>"
     r"|<system-reminder>.{0,2000}?"
     r"(?:CLAUDE(?:\.local)?\.md|claudeMd|skills? were invoked|plan file)",
     re.DOTALL,
 )
 _HOST_TAG = re.compile(
     r"<(?:system-reminder|task-notification|teammate-message|local-command-\w+|command-name"
-    r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_context)[ >]"
+    r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_context"
+    r"|subagent_notification|turn_aborted|user_shell_command|returncode|skill)[ >]"
 )
 _HOST_PROSE = (
     "This session is being continued from a previous",

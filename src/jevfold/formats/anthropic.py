@@ -12,6 +12,7 @@ from jevfold.core.tokens import estimate_tokens
 from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.core.voices import voice_of_user_text
 from jevfold.errors import InputError
+from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping
 from jevfold.formats.media import image_tokens, pdf_tokens
 
 Block = Mapping[str, Any]
@@ -19,7 +20,6 @@ Block = Mapping[str, Any]
 _ROLES = ("user", "assistant", "system")
 _MEDIA = ("image", "document")
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
-_CIPHERTEXT_CHARS_PER_TOKEN = 4
 
 
 class _Address(NamedTuple):
@@ -93,7 +93,7 @@ class AnthropicView:
 
     def _add_message(self, at: int, message: Any) -> None:
         where = f"message {at}"
-        fields = _mapping(message, where)
+        fields = as_mapping(message, where)
         role, content = fields.get("role"), fields.get("content")
         if role not in _ROLES:
             raise InputError(f"{where} has the role {role!r}; expected one of {', '.join(_ROLES)}")
@@ -103,7 +103,7 @@ class AnthropicView:
             raise InputError(f"the content of {where} must be text or a list of blocks")
         self._block_count += len(content)
         check_limit(self._block_count, MAX_BLOCKS, "blocks or more")
-        blocks = [_mapping(block, f"a block of {where}") for block in content]
+        blocks = [as_mapping(block, f"a block of {where}") for block in content]
         check_depth({**fields, "content": blocks}, where)
         self._blocks.append(blocks)
         if not self._turns or self._turns[-1].role != role:
@@ -158,7 +158,7 @@ class AnthropicView:
             return self._add(address, Result(number, call_id, content, failed, anchored, pinned))
         if not isinstance(content, list | tuple):
             raise InputError(f"a result in message {address.message} must be text or a list")
-        inner = [_mapping(item, f"a result in message {address.message}") for item in content]
+        inner = [as_mapping(item, f"a result in message {address.message}") for item in content]
         # Removing a block that we do not know, such as a loaded tool, could change behaviour.
         anchored |= any(item.get("type") not in ("text", *_MEDIA) for item in inner)
         if inner[0].get("type") != "text":
@@ -221,7 +221,7 @@ def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinne
         text = str(block.get("thinking") or "")
         # Where the text is withheld, the encrypted copy is the only sign of its length.
         hidden = "" if text else str(block.get("data") or block.get("signature") or "")
-        return Thinking(number, text, len(hidden) // _CIPHERTEXT_CHARS_PER_TOKEN)
+        return Thinking(number, text, len(hidden) // CIPHERTEXT_CHARS_PER_TOKEN)
     return _opaque(number, block)
 
 
@@ -237,7 +237,7 @@ def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
         if place not in texts:
             content.append(item)
         elif texts[place]:  # empty once the passages that it quoted are back in the call
-            content.append(_with_text(_mapping(item, "a result"), texts[place]))
+            content.append(_with_text(as_mapping(item, "a result"), texts[place]))
     return {**block, "content": content}
 
 
@@ -265,18 +265,6 @@ def _cost(block: Block) -> int:
     if source.get("type") in ("text", "content"):
         return estimate_tokens(str(source.get("data") or source.get("content")))
     return pdf_tokens(source.get("data"))
-
-
-def _mapping(value: Any, where: str) -> Block:
-    if isinstance(value, dict | Mapping):
-        return value
-    if hasattr(value, "model_dump"):
-        try:
-            dumped: Block = value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
-        except ValueError as error:
-            raise InputError(f"{where} cannot be read: {error}") from error
-        return dumped
-    raise InputError(f"{where} must be an object, not {type(value).__name__}")
 
 
 def _string(block: Block, key: str, address: _Address) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
@@ -22,7 +23,7 @@ _SEARCHED_COMMANDS = 25
 _SEARCHED_ROWS = 3000
 _MAX_ROWS = 24
 _SHORT_OUTPUT_ROWS = 8
-_ROWS_AROUND_PLACE = 8
+_ROWS_AROUND_PLACE = (2, 8)  # the narrow passages first, in case the wide ones do not fit
 
 
 def failure_spans(history: History) -> tuple[list[Span], list[Span]]:
@@ -105,16 +106,17 @@ def _places(history: History, error_rows: list[int]) -> Iterator[Span]:
     }
     if not locations:
         return
+    # A shell may have shown any part of a file, and does not say which.
     newest_read = {
-        re.split(r"[/\\]", unit.target)[-1]: unit
+        re.split(r"[/\\]", unit.path)[-1]: unit
         for unit in history.calls
-        if unit.tool_kind is ToolKind.READ and not unit.failed
+        if unit.tool_kind is ToolKind.READ and not unit.failed and not unit.script
     }
-    for name, line in locations:
+    for around, (name, line) in product(_ROWS_AROUND_PLACE, locations):
         for piece in history.pieces_of(newest_read[name], "result") if name in newest_read else ():
             listing = history.rows_of(piece)
             lines = rows.line[listing.start : listing.stop]
-            bounds = line - _ROWS_AROUND_PLACE, line + _ROWS_AROUND_PLACE + 1
+            bounds = line - around, line + around + 1
             start, end = (lines.searchsorted(bounds) + listing.start).tolist()
             if start < end:
                 yield Span(start, end, f"an unresolved failure points at {name}:{line}")

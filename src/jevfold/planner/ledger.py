@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from jevfold.core import markers
-from jevfold.core.history import History, Tally, Unit
+from jevfold.core.history import History, Piece, Tally, Unit
 from jevfold.core.listing import write_listing
 from jevfold.core.original import Original, id_of
 from jevfold.core.promises import Promise, upholds
@@ -84,13 +84,7 @@ class Ledger:
             for number in unit.pieces:
                 piece = self._history.pieces[number]
                 value = piece.value if piece.kind == "argument" else piece.text
-                is_short = len(piece.text) <= MAX_TARGET_CHARS and not _NEEDS_ESCAPING.search(
-                    piece.text
-                )
-                is_inline = (
-                    is_short if piece.kind == "argument" else not (piece.text or piece.value)
-                )
-                if not is_inline and unit.kind != "note":
+                if unit.kind != "note" and not _stands_in_listing(piece):
                     archived.append(number)
                     value = markers.argument_marker(self._originals[number].id)
                 if piece.kind == "argument":
@@ -103,6 +97,14 @@ class Ledger:
                 entry = {"tool": unit.tool, "input": arguments, outcome: texts, "id": unit.call_id}
             self._entries[unit.number] = _encode(entry), archived
         return self._entries[unit.number][0]
+
+
+def _stands_in_listing(piece: Piece) -> bool:
+    """Short arguments do, and markers, which would otherwise hide behind a second id."""
+    text = piece.text
+    if len(text) > MAX_TARGET_CHARS or _NEEDS_ESCAPING.search(text):
+        return False
+    return piece.kind == "argument" or text.startswith(markers.OPENING) or not (text or piece.value)
 
 
 def _tally(units: Sequence[Unit]) -> Tally:

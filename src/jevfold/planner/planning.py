@@ -7,9 +7,9 @@ smallest plan that keeps it does not fit. Every plan is measured exactly before 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 
+from jevfold.core import pins
 from jevfold.core.history import PROSE_KINDS, History, Unit
 from jevfold.core.options import Options
 from jevfold.core.plan import Plan
@@ -43,7 +43,7 @@ def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     room = None
     if options.target_tokens:
         room = max(0, int(limit) - sum(u.tokens for u in writer.units if u.kind in PROSE_KINDS))
-    ranking = vetted(judge.rank(history, room), history)
+    ranking = vetted(judge.rank(history, room), history, options)
     traffic_limit = math.inf
     if not options.target_tokens and ranking.cutoff is None:
         fifth = writer.traffic_unfolded // DEFAULT_FRACTION
@@ -197,12 +197,9 @@ def _fullest(
     return best or attempt(0)
 
 
-def _is_named(unit: Unit, patterns: tuple[str, ...]) -> bool:
-    target = unit.target.replace("\\", "/")
+def _is_named(unit: Unit, keep: tuple[str, ...]) -> bool:
     return any(
-        pattern in (str(unit.number), unit.call_id)
-        or (unit.tool and pattern.lower() == unit.tool.lower())
-        or (target and (fnmatchcase(target, pattern) or fnmatchcase(target, f"*/{pattern}")))
-        for pattern in patterns
-        if pattern
+        pins.names(pin, unit.number, unit.call_id, unit.tool, target)
+        for pin in keep
+        for target in {unit.target, unit.path}
     )

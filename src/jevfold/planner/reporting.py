@@ -100,6 +100,8 @@ def _verdict(unit: Unit, action: Action, draft: Draft, ranking: Ranking) -> Verd
         if action == "keep":
             return Verdict(1.0, bought_for or "precedes the first edit")
         return _CUT if unit.kind in PROSE_KINDS else _WHY_GONE[unit.kind]
+    if action == "drop":
+        return Verdict(judged.score, f"below the cut; {judged.reason}")
     if bought_for and bought_for != judged.reason:
         return Verdict(judged.score, f"{bought_for}; {judged.reason}")
     return judged
@@ -127,6 +129,7 @@ def _decision(
         unit.call_id,
         excerpts,
         note,
+        tuple(unit.parts),
     )
 
 
