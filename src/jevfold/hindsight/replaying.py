@@ -136,14 +136,11 @@ def _replay_file(
     comparison: Comparison, common: Set[str], path: Path
 ) -> tuple[list[Measured], list[Summarised]]:
     stretches = stretches_in(path)
-    try:
-        measured = [
-            _measure(comparison, path, calls, cut)
-            for calls, cut in cuts_in(stretches, common, comparison.min_tool_bytes)
-        ]
-        return measured, list(summaries_in(stretches, common, comparison.contenders[0]))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    measured = [
+        _measure(comparison, path, calls, cut)
+        for calls, cut in cuts_in(stretches, common, comparison.min_tool_bytes)
+    ]
+    return measured, list(summaries_in(stretches, common, comparison.contenders[0]))
 
 
 def _measure(comparison: Comparison, path: Path, calls: int, cut: Cut) -> Measured:

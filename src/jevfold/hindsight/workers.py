@@ -12,7 +12,8 @@ from typing import Self, TypeVar
 from jevfold.errors import JevfoldError
 
 Progress = Callable[[str], None]
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _MOST_BY_DEFAULT = 8
 _MOST = 61  # what Windows can wait for

@@ -77,7 +77,7 @@ def _cuts_with_needs(common: frozenset[str], min_tool_bytes: int, path: Path) ->
 
 def _left_out(sizes: Mapping[str, int]) -> set[str]:
     """Chosen by a hash: arbitrary, and the same on every run."""
-    total, taken, groups = sum(sizes.values()), 0, set()
+    total, taken, groups = sum(sizes.values()), 0, set[str]()
     for group in sorted(sizes, key=lambda name: sha256(ascii(name).encode()).digest()):
         wants_more = taken < max(_LEFT_OUT_SHARE * total, FEWEST_LEFT_OUT) or len(groups) < 2
         if wants_more and taken + sizes[group] <= _MOST_LEFT_OUT * total:
