@@ -20,7 +20,7 @@ from jevfold.formats.claude_code.records import (
     response_of,
     text_at,
 )
-from jevfold.formats.claude_code.view import _shown
+from jevfold.formats.claude_code.view import shown_in
 from jevfold.plugin.quoting import unquoted
 
 ClientRow = Mapping[str, Any]
@@ -125,7 +125,7 @@ def _row(index: int, given: ClientRow, record: Record | None) -> Row:
         if role == "assistant" and not blocks:
             blocks = [{"type": "thinking"}]
         return Row(role, blocks, pinned=True, index=index)
-    shown = _shown(record)
+    shown = shown_in(record)
     if shown is None:  # such as an API error, which is not sent
         return Row(role, [], pinned=True, index=index)
     # The client can shorten a result after storing it, so the row has the last word on plain text.
@@ -138,7 +138,7 @@ def _row(index: int, given: ClientRow, record: Record | None) -> Row:
 
 
 def _rider(record: Record, has_queued_media: bool) -> Rider | None:
-    shown = _shown(record)
+    shown = shown_in(record)
     if shown is None or not shown.blocks:
         return None
     kind = text_at(object_at(record, "attachment"), "type") or ""

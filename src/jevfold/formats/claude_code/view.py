@@ -43,7 +43,7 @@ class TranscriptView:
         self._records = records
         self._rows = in_request_order(live_branch(records, repairs), repairs)
         self.repairs = +repairs
-        self._shown = {at: shown for at, row in enumerate(self._rows) if (shown := _shown(row))}
+        self._shown = {at: shown for at, row in enumerate(self._rows) if (shown := shown_in(row))}
         self._inner = self._view_of(self._shown)
 
     @property
@@ -111,7 +111,7 @@ class TranscriptView:
                 yield from _rewritten(row, self._shown[at], messages[at]["content"], notes)
 
 
-def _shown(row: Record) -> Shown | None:
+def shown_in(row: Record) -> Shown | None:
     if not is_dialogue(row):
         return shown_by(row)
     return Shown(blocks_of(row), _voice(row)) if is_sent(row) else None
