@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,12 +46,15 @@ def compact(
     judge: str | Judge | None = None,
     profile: str | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
+    show_request: Callable[[dict[str, Any]], object] | None = None,
 ) -> Compaction:
     """Fold a conversation, and archive all that leaves it.
 
     Pass the result's `conversation` to later calls, so that they reach the same originals.
     What is not given here comes from `settings`, and then from the user's settings files and
     the environment. A whole `Settings` object stands for those too, and nothing else is read.
+    With `show_request`, a remote judge hands it each request and sends none, so the local judge
+    decides.
     """
     start = time.perf_counter()
     chosen = settings_for(
@@ -71,7 +74,8 @@ def compact(
     view = view_of(messages)
     store = own_archive(chosen) if archive is None else open_archive(archive)
     own_judge = None if isinstance(judge, str) else judge
-    plan = engine.plan(view, chosen.options(), store, conversation, judge_for(chosen, own_judge))
+    deciding = judge_for(chosen, own_judge, show=show_request)
+    plan = engine.plan(view, chosen.options(), store, conversation, deciding)
     compacted = engine.commit(view, plan, store, conversation)
     stats = plan.stats._replace(seconds=time.perf_counter() - start)
     return Compaction(compacted, plan.decisions, stats, conversation, store)

@@ -22,7 +22,7 @@ def judge_for(
     *,
     looks_only: bool = False,
     environ: Mapping[str, str] | None = None,
-    show: Callable[[dict[str, Any]], None] | None = None,
+    show: Callable[[dict[str, Any]], object] | None = None,
 ) -> Judge:
     """`named` is the judge that this very call asks for, by name or as an object.
 

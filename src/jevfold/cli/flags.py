@@ -11,6 +11,7 @@ from jevfold.settings.schema import JudgeName
 
 if TYPE_CHECKING:
     from jevfold.core.ranking import Judge
+    from jevfold.remote import Show
 
 _SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d{1,12})|(\d{1,9}(?:\.\d{1,3})?)([km])", re.IGNORECASE)
 _MULTIPLE = {"k": 1_000, "m": 1_000_000}
@@ -93,13 +94,17 @@ def settings_from(args: argparse.Namespace) -> Settings:
     return load(assignments_layer("--set", getattr(args, "set", ())), *named)
 
 
-def setup_from(args: argparse.Namespace, *, looks_only: bool = False) -> Setup:
+def setup_from(
+    args: argparse.Namespace, *, looks_only: bool = False, show: "Show | None" = None
+) -> Setup:
     """A command that `looks_only` judges locally, unless it is called with --judge."""
     from jevfold.judging import judge_for  # loads numpy, which --help does not need
 
     settings = settings_from(args)
     stays_local = looks_only and not getattr(args, "judge", None)
-    return Setup(settings, settings.options(), judge_for(settings, looks_only=stays_local))
+    return Setup(
+        settings, settings.options(), judge_for(settings, looks_only=stays_local, show=show)
+    )
 
 
 def token_count(text: str) -> int:

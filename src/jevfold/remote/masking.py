@@ -15,8 +15,8 @@ MASK = "[masked]"
 
 _SECRET_NAME = (
     r"(?:(?i:pass(?:word|wd|phrase|code)|secret|token|credentials?|cookie|signature"
-    r"|(?:api|access|private|account|auth|license|master|session)[ _-]?key|[_-](?:key|pat|dsn))"
-    r"|(?<![A-Za-z])(?i:pass|pwd|pw|auth|sig)|[a-z]Key)(?![a-z])[\w-]{0,30}+"
+    r"|(?:api|access|private|account|auth|license|master|session)[ _-]?key|[?&._-]key|_pat|_dsn)"
+    r"|(?<![A-Za-z])(?i:pass|pwd|pw|auth|sig)|[a-z](?:Key|Pass)|KEY|PASS)(?![a-z])[\w-]{0,30}+"
 )
 _QUOTED = r"""\\?["'`]{1,3}(?P<quoted>(?:[^"'`\\\n]|\\[^"\n]|(?<=\w)["'`](?=\w)){1,500}+)"""
 _BARE = r"""(?P<bare>[^\s"'`=>][^\s"'`]{0,500}+)"""
@@ -124,4 +124,4 @@ def _looks_random(run: str) -> bool:
     if any(not (part.isalpha() or part.isdigit()) for part in _UNBROKEN.findall(run)):
         return True
     upper, lower = sum(map(str.isupper, run)), sum(map(str.islower, run))
-    return len(run) >= 30 and min(upper, lower) > len(run) // 4
+    return len(run) >= 30 and min(upper, lower) > len(run) // 5

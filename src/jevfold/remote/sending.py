@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
@@ -24,14 +24,8 @@ _HINTS = {
     529: "it is overloaded",
 }
 
-
-class Request(TypedDict):
-    """All that leaves, but for the headers, which hold the key."""
-
-    url: str
-    body: dict[str, Any]
-
-
+Request = dict[str, Any]
+"""A `url` and a `body`: all that leaves, but for the headers, which hold the key."""
 Show = Callable[[Request], object]
 
 
