@@ -2,23 +2,21 @@
 
     python scripts/report_picture.py
 
-It needs the `dev` extra and `chromium` on PATH. The committed picture was made with the fonts
+It needs the `test` extra and `chromium` on PATH. The committed picture was made with the fonts
 Inter and JetBrains Mono installed.
 """
 
-import io
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from jevfold import cli
 
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
-WIDTH, HEIGHT, DENSITY = 1280, 900, 1.5
+WIDTH, HEIGHT = 1520, 860
 PASSAGES_ON = 2  # past the file's head, to where kept and folded lines alternate
 
 
@@ -29,19 +27,14 @@ def main() -> None:
         if code := cli.run(["demo", "--html", str(report)]):
             sys.exit(code)
         browser = driver.chromium.launch(executable_path=chromium, args=["--disable-lcd-text"])
-        page = browser.new_page(
-            viewport={"width": WIDTH, "height": HEIGHT}, device_scale_factor=DENSITY
-        )
+        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
         page.goto(report.as_uri())
         for _ in range(PASSAGES_ON):
             page.keyboard.press("n")
         explorer = page.locator("#explorer").bounding_box()
         bottom = explorer["y"] + explorer["height"] + 12
-        shot = page.screenshot(
-            full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom}
-        )
-    picture = Image.open(io.BytesIO(shot)).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": bottom}
+        page.screenshot(path=PICTURE, full_page=True, clip=clip)
     print(f"{PICTURE}: {PICTURE.stat().st_size:,} bytes")
 
 

@@ -133,6 +133,12 @@ def test_a_pin_that_names_nothing_is_pointed_out(jevfold, chat, command):
     assert "--keep Raed names nothing" in err and "Grep" not in err
 
 
+def test_a_path_pins_the_shell_command_that_reads_it(jevfold, saved):
+    path = saved(story(("Bash", {"command": "cat src/a.py | head -400"}, listing("a"))))
+    outcome = jevfold("compact", path, "-t", 200, "--keep", "src/a.py")
+    assert listing("a") in strings(outcome.json()) and "names nothing" not in outcome.err
+
+
 def test_the_report_is_its_owners_alone_and_all_that_is_written(
     jevfold, chat, scratch_home, tmp_path
 ):

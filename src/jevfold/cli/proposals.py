@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from jevfold.cli.flags import Setup
 from jevfold.core import pins
 from jevfold.core.markers import ids_named
 from jevfold.core.plan import Plan
+from jevfold.core.units import read_history
+from jevfold.core.view import Part
 from jevfold.errors import UsageError
 from jevfold.files import Document
 
@@ -50,7 +53,8 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Propo
             archive.put(conversation, list(borrowed.values()))
     plan = engine.plan(document.view, setup.options, archive, conversation, setup.judge)
     warnings = [*document.warnings, *plan.stats.warnings]
-    warnings += [f"--keep {pin} names nothing to keep" for pin in args.keep if _is_idle(pin, plan)]
+    for pin in _idle_pins(args.keep, document.view.parts, plan):
+        warnings.append(f"--keep {pin} names nothing to keep")
     return Proposal(plan, conversation, frozenset(borrowed), warnings)
 
 
@@ -65,8 +69,15 @@ def refuse_to_overwrite(input: Path | None, output: Path | None) -> None:
         raise UsageError("the output is the input, which is never changed; write to another file")
 
 
-def _is_idle(pin: str, plan: Plan) -> bool:
-    return not any(
-        d.action == "keep" and pins.names(pin, d.unit, d.call_id, d.tool, d.target)
-        for d in plan.decisions
-    )
+def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[str]:
+    units = read_history(parts, {}).units if keep else []  # they know the files of shell commands
+    return [
+        pin
+        for pin in keep
+        if not any(
+            pins.names(pin, decision.unit, decision.call_id, decision.tool, target)
+            for decision, unit in zip(plan.decisions, units, strict=True)
+            if decision.action == "keep"
+            for target in (decision.target, unit.path)
+        )
+    ]

@@ -6,9 +6,9 @@ It is read from the edits that would be applied, so it cannot differ from the re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jevfold.core.markers import MARKER
+from jevfold.core.markers import MARKER, read_guide
 from jevfold.core.plan import Decision, Plan
-from jevfold.core.units import argument_text, read_history
+from jevfold.core.units import argument_text
 from jevfold.core.view import Call, Edits, Media, Part, Result
 
 _GIST_CHARS = 160
@@ -31,12 +31,12 @@ class Outcome(NamedTuple):
 
 def outcomes(parts: Sequence[Part], plan: Plan) -> list[Outcome]:
     found, newest_note = [], None
-    for decision, unit in zip(plan.decisions, read_history(parts, {}).units, strict=True):
-        has_left_trace = decision.action == "drop" and decision.kind != "thinking"
+    for decision in plan.decisions:
+        has_left_trace = decision.action == "drop" and _leaves_a_trace(decision)
         if has_left_trace and MARKER.search(decision.note):
             newest_note = decision.unit
-        staying = unit.parts if decision.action != "drop" else ()
-        own = (parts[index] for index in unit.parts)
+        staying = decision.parts if decision.action != "drop" else ()
+        own = (parts[index] for index in decision.parts)
         found.append(
             Outcome(
                 decision,
@@ -53,6 +53,13 @@ def gist(decision: Decision) -> str:
     texts = (excerpt.original for excerpt in decision.excerpts)
     text = decision.target or next(filter(None, texts), "")
     return " ".join(text[: 4 * _GIST_CHARS].split())[:_GIST_CHARS]
+
+
+def _leaves_a_trace(decision: Decision) -> bool:
+    """Thinking leaves none, nor does the general note of an earlier compaction."""
+    if decision.kind == "note":
+        return not any(read_guide(excerpt.original.strip()) for excerpt in decision.excerpts)
+    return decision.kind != "thinking"
 
 
 def _fields(index: int, part: Part, edits: Edits) -> Iterator[Field]:

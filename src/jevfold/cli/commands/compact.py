@@ -16,7 +16,7 @@ from typing import Any
 from jevfold import engine, files
 from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
-from jevfold.cli import flags, proposals, reports, terminal
+from jevfold.cli import flags, proposals, reports, requests, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.proposals import Proposal
 from jevfold.cli.sources import Source, add_source, source_from
@@ -28,25 +28,26 @@ from jevfold.formats.claude_code import TranscriptView, with_session
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
     parser.add_argument("-o", "--output", metavar="OUT", help="write here instead")
-    parser.add_argument("--to", choices=["anthropic"], help="write a plain list of messages")
+    parser.add_argument("--to", choices=files.TARGETS, help="write a plain list for that API")
     parser.add_argument(
         "--confirm", action="store_true", help="show the plan, and ask before applying it"
     )
     proposals.add_conversation(parser)
+    requests.add_show_request(parser)
     flags.add_json(parser)
     flags.add_shaping(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    if args.show_request:
+        return requests.show_requests(args)
     setup = flags.setup_from(args)
     output = Path(args.output) if args.output not in (None, "-") else None
     with terminal.progress() as status:
         status("Reading...")
         source = source_from(args)
         proposals.refuse_to_overwrite(source.path, output)
-        document = source.document
-        if args.to:
-            document = files.as_anthropic(document, setup.options.keep_thinking)
+        document = files.convert(source.document, args.to, setup.options.keep_thinking)
         status("Choosing what to keep...")
         proposal = proposals.propose(document, setup, args)
     if args.confirm and not _is_confirmed(proposal, source):
@@ -138,6 +139,8 @@ def _note_transcripts(
 ) -> None:
     """While a transcript exists, the archive keeps its originals."""
     if written.conversation:
+        view = source.document.view
+        project = view.project if isinstance(view, TranscriptView) else None
         for path in (source.path, output):
             if path and path.is_file():
-                archive.note_transcript(conversation, path)
+                archive.note_transcript(conversation, path, project)

@@ -7,7 +7,7 @@ settings say, unless --judge names a remote judge.
 import argparse
 from typing import Any
 
-from jevfold.cli import flags, pages, plans, proposals, reports, terminal
+from jevfold.cli import flags, pages, plans, proposals, reports, requests, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.sources import Source, add_source, source_from
 from jevfold.core.plan import Decision, Plan
@@ -28,11 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--unit", type=int, metavar="N", help="print the text that the model will see of one unit"
     )
     proposals.add_conversation(parser)
+    requests.add_show_request(parser)
     flags.add_json(parser)
     flags.add_shaping(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    if args.show_request:
+        return requests.show_requests(args, looks_only=True)
     setup = flags.setup_from(args, looks_only=True)
     with terminal.progress() as status:
         status("Reading...")
@@ -96,4 +99,6 @@ def _as_json(plan: Plan, largest: int | None) -> dict[str, Any]:
 def _decision(decision: Decision) -> dict[str, Any]:
     """Without the conversation's texts, which --unit and --html have."""
     excerpts = [{"name": e.name, "id": e.id, "kept": e.kept} for e in decision.excerpts]
-    return decision._asdict() | {"excerpts": excerpts}
+    fields = decision._asdict()
+    del fields["parts"]
+    return fields | {"excerpts": excerpts}

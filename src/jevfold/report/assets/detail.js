@@ -68,7 +68,8 @@ class UnitDetail {
       const fate = recall || (whole && text && make("span", "kept whole"));
       pane.append(field(name, text ? view.element : make("p.empty", "No readable text."), fate));
     }
-    if (!unit.originals.length) pane.append(make("p.empty", "An earlier fold, which stays as it is."));
+    if (!unit.originals.length)
+      pane.append(make("p.empty", "An earlier fold, which stays as it is."));
   }
 
   #showSeen(unit, pattern) {

@@ -118,7 +118,8 @@ class ConversationMap {
       const stripes = this.stripes[unit.number];
       const kept = stripes.reduce((total, [from, to]) => total + to - from, 0);
       let closed = 0;
-      const place = (before, after) => start + length * (before + (after - before) * this.#progress);
+      const place = (before, after) =>
+        start + length * (before + (after - before) * this.#progress);
       for (const [from, to] of stripes) {
         const left = place(from, closed / kept);
         const right = place(to, (closed += to - from) / kept);
@@ -141,7 +142,9 @@ class ConversationMap {
     const pen = this.#pen;
     pen.font = this.font;
     const file = unit.gist.includes(" ") ? "" : unit.gist.split(/[/\\]/).at(-1);
-    const labels = unit.tool ? [unit.gist, file].filter(Boolean).map((g) => `${unit.name} ${g}`) : [];
+    const labels = unit.tool
+      ? [unit.gist, file].filter(Boolean).map((g) => `${unit.name} ${g}`)
+      : [];
     const fits = (text) => pen.measureText(text).width < width - 12;
     const label = [...labels, unit.name].map(printable).find(fits);
     pen.fillStyle = unit === this.#selected ? this.colours.ink : this.colours.soft;

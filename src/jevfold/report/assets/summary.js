@@ -63,7 +63,12 @@ function showTotals(table, heading, totals, choose) {
       make("td.figure", figure(after)),
     );
   });
-  const heads = [make("th", heading), make("td"), make("th.figure", "Before"), make("th.figure", "After")];
+  const heads = [
+    make("th", heading),
+    make("td"),
+    make("th.figure", "Before"),
+    make("th.figure", "After"),
+  ];
   fill(table, make("thead", make("tr", ...heads)), make("tbody", ...rows));
   table.hidden = !totals.length;
 }

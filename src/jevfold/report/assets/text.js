@@ -35,12 +35,16 @@ class TextView {
    * `kept` holds ranges to mark, and all else is dimmed; null marks and dims nothing.
    * `firstLine` is null for no line numbers. `hasMarkers` says that jevfold wrote some lines.
    */
-  constructor(text, watcher, { kept = null, firstLine = null, hasMarkers = false, pattern = null }) {
+  constructor(
+    text,
+    watcher,
+    { kept = null, firstLine = null, hasMarkers = false, pattern = null },
+  ) {
     Object.assign(this, { text, kept, hasMarkers, pattern });
     this.element = make("div.text");
     this.hasOwnGutter = firstLine !== null && OWN_GUTTER.test(text);
     let line = firstLine ?? 1;
-    for (let start = 0; start < text.length; ) {
+    for (let start = 0; start < text.length;) {
       const block = { start, line, element: this.element.appendChild(make("div")) };
       [block.end, line] = this.#endOfBlock(start, line);
       const height = Math.max(line - block.line, (block.end - start) / 80) * LINE_HEIGHT;
