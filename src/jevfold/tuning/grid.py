@@ -26,7 +26,7 @@ def _grid(axes: dict[str, Sequence[float]]) -> list[Values]:
 
 
 _GRIDS = {
-    "shares and thresholds": [
+    "shares": [
         point | {"rules.decay_share": round(1 - sum(point.values()), 2), _KEEP: keep}
         for point in _grid(dict.fromkeys(("rules.type_share", "rules.heat_share"), (0.1, 0.3, 0.5)))
         for keep in (0.5, 0.7, 0.9)
@@ -39,6 +39,7 @@ _GRIDS = {
         }
     ),
     "decay": _grid({"rules.decay_after": (0, 10, 30), "rules.decay_until": (30, 90)}),
+    "thresholds": _grid({_KEEP: (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}),
 }
 
 

@@ -1,0 +1,1 @@
+from cli.conftest import jevfold  # noqa: F401
