@@ -3,12 +3,12 @@
 from typing import Any
 
 from jevfold.archive.sqlite import SqliteArchive
-from jevfold.settings import Settings, load
+from jevfold.settings import Settings
+from jevfold.settings.loading import load_archive
 
 
 def own_archive(settings: Settings | None = None, *, read_only: bool = False) -> SqliteArchive:
-    """No project has a say in this, so a fault in a project's file never hinders recall."""
-    chosen = (settings or load(project=None)).archive
+    chosen = settings.archive if settings else load_archive()
     return SqliteArchive(
         chosen.path,
         idle_days=_limit(chosen.idle_days),

@@ -229,8 +229,8 @@ def _built(kind: Any, values: Values, default: Any = None) -> Any:
             given[field.name] = getattr(default, field.name)
         for field in _fields(bare):
             if field.name in members and field.name not in given:
-                has_factory = field.default_factory is not MISSING
-                given[field.name] = field.default_factory() if has_factory else field.default  # type: ignore[misc]
+                make = field.default_factory
+                given[field.name] = field.default if make is MISSING else make()
     for name, inner in members.items():
         given[name] = _built(_member(bare, name, ()), inner, given.get(name))
     return bare(**given) if isinstance(bare, type) and is_dataclass(bare) else given

@@ -42,11 +42,11 @@ def typesafe_layers(environ: Mapping[str, str]) -> Iterator[Layer]:
 
 def plugin_layer(options: Mapping[str, Any], trusted: bool = True) -> Layer:
     """The client fills in the manifest's defaults, and those must not hide the user's files."""
-    plugin, top = vars(PluginSettings()), vars(Settings())
+    plugin = vars(PluginSettings())
     values = {
         f"plugin.{name}" if name in plugin else name: value
         for name, value in options.items()
-        if value not in ("", plugin.get(name, top.get(name)))
+        if value not in ("", plugin.get(name))
     }
     return Layer("the plugin's options", values, trusted)
 

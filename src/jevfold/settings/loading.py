@@ -12,7 +12,7 @@ from jevfold.settings import profiles
 from jevfold.settings.fields import Values, built, checked, listed, nested
 from jevfold.settings.files import project_file, user_file
 from jevfold.settings.layers import environment_layers, file_layer, typesafe_layers
-from jevfold.settings.schema import LOCAL_JUDGES, Layer, Settings
+from jevfold.settings.schema import LOCAL_JUDGES, ArchiveSettings, Layer, Settings
 
 _PATHS = (("archive", "path"), ("local", "model"))
 _ARGUMENTS = "the call's arguments"
@@ -40,6 +40,14 @@ def load(
             layers.append(file_layer(path, trusted=False))
     layers += environment_layers(environ, trust_environ)
     return resolve([*layers, *map(_as_layer, overrides)])
+
+
+def load_archive() -> ArchiveSettings:
+    """That section alone, so that a fault in any other never stands in the way of recall."""
+    own = file_layer(user_file(), trusted=True)
+    values = {key: value for key, value in own.values.items() if key == "archive"}
+    environ = {k: v for k, v in os.environ.items() if k.startswith("JEVFOLD_ARCHIVE")}
+    return resolve([own._replace(values=values), *environment_layers(environ, True)]).archive
 
 
 def override(settings: Settings, *overrides: Layer | Mapping[str, Any]) -> Settings:

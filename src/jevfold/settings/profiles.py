@@ -46,8 +46,10 @@ def profile_values(data: Any, trusted: bool, name: str) -> Values:
     at = ("profiles", name)
     values = {key[2:]: value for key, value in checked(Settings, data, trusted, at).items()}
     for key, value in values.items():
-        if key[0] in _NOT_IN_A_PROFILE or (key == ("judge",) and value not in LOCAL_JUDGES):
-            raise UsageError(f"{dotted(at + key)} = {value!r:.80} cannot be part of a profile")
+        if key[0] in _NOT_IN_A_PROFILE:
+            raise UsageError(f"{dotted(at + key)} cannot be set in a profile")
+        if key == ("judge",) and value not in LOCAL_JUDGES:
+            raise UsageError(f"{dotted(at + key)} cannot be a remote judge in a profile")
     return values
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jevfold.core.history import History, Unit
 from jevfold.core.tools import FILE_KINDS, ToolKind
 from jevfold.judges.rules.grouping import Group
-from jevfold.judges.rules.runs import RunsOfTests, command_of
+from jevfold.judges.rules.runs import COMMAND_CHARS, RunsOfTests
 from jevfold.settings.scoring import UnitType, Weights
 
 _OF_PROSE: dict[str, UnitType] = {
@@ -44,7 +44,7 @@ class Types:
     """What a history's units are. Which of its types counts for a unit depends on the weights."""
 
     def __init__(self, history: History, runs: RunsOfTests) -> None:
-        self._history, self._noise = history, runs.noise
+        self._noise = runs.noise
         found = history.declarations
         pieces = history.rows.piece[found.row[found.is_type]]
         self._declaring = set(history.unit_of_piece[pieces].tolist())
@@ -55,35 +55,36 @@ class Types:
         named = _mapped(unit.tool, tools) if tools and unit.tool else None
         if named and weight_of[named] is not None:
             return Typed(named, weight_of[named])
-        special = (type for type in self._special(group, weights) if weight_of[type] is not None)
+        special = (type for type in self._special(group) if weight_of[type] is not None)
         type = max(special, key=weight_of.__getitem__, default=None) or _plain(unit)
         return Typed(type, weight_of[type])
 
-    def _special(self, group: Group, weights: Weights) -> Iterator[UnitType]:
+    def _special(self, group: Group) -> Iterator[UnitType]:
         unit = group[0]
         if unit.kind not in ("call", "assistant"):
             return
-        if unit.number in self._noise:
-            yield "test_noise"
-            return
         if unit.tool_kind in (ToolKind.EDIT, ToolKind.WRITE):
             yield "file_write"
+        elif unit.number in self._noise:
+            yield "test_noise"
+            return
         if any(member.number in self._declaring for member in group):
             yield "type_declaration"
         if unit.tool_kind in FILE_KINDS:
-            name = unit.target.replace("\\", "/").rpartition("/")[2].lower()
+            name = unit.path.replace("\\", "/").rpartition("/")[2].lower()
             yield from (type for type, pattern in _FILES.items() if pattern.search(name))
         elif unit.failed or unit.kind != "call":
             return
         elif unit.tool_kind is ToolKind.PLAN:
             yield "outline"
-        elif weights.snapshot is not None and self._queries_data(unit):
+        elif _queries_data(unit):
             yield "snapshot"
 
-    def _queries_data(self, unit: Unit) -> bool:
-        if unit.tool_kind is ToolKind.OTHER and _DATA_TOOL.search(unit.tool):
-            return True
-        return bool(_DATA_COMMAND.search(command_of(unit, self._history)))
+
+def _queries_data(unit: Unit) -> bool:
+    if unit.tool_kind is ToolKind.OTHER and _DATA_TOOL.search(unit.tool):
+        return True
+    return bool(_DATA_COMMAND.search(unit.script[:COMMAND_CHARS]))
 
 
 def _plain(unit: Unit) -> UnitType:

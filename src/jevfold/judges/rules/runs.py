@@ -3,7 +3,7 @@
 import re
 
 from jevfold.core.history import History, Unit
-from jevfold.core.tools import COMMAND_KEYS, ToolKind
+from jevfold.core.tools import ToolKind
 
 _RUNNER = re.compile(
     r"(?:^|[;&|(\n]|-m |\b(?:run|exec|npx|bunx|uvx|time|timeout \w+) )\s*(?:\w+=\S* )*(?:\S*/)?"
@@ -23,7 +23,9 @@ _FAILURE = re.compile(
 )
 _NO_FAILURE = re.compile(r"\bPASS(?:ED)?\b|\bXFAIL\b|^\s*(?:ok\b|[✓✔√])|\.\.\. ok\s*$|Failures: 0")
 _DURATION = re.compile(r"\d{1,9}(?:\.\d{1,9})? ?m?s\b")
-_COMMAND_CHARS = _SUMMARY_CHARS = 600
+_SUMMARY_CHARS = 600
+COMMAND_CHARS = 600
+"""How much of a command is looked at."""
 
 
 class RunsOfTests:
@@ -46,19 +48,10 @@ class RunsOfTests:
             self.noise.add(unit.number)
 
 
-def command_of(unit: Unit, history: History) -> str:
-    """The start of what a shell was asked to run."""
-    pieces = (history.pieces[number] for number in history.pieces_of(unit, "argument"))
-    value = next((piece.value for piece in pieces if piece.name in COMMAND_KEYS), "")
-    if isinstance(value, list):  # a program and its arguments, or a shell and its script
-        value = " ".join(map(str, value[2:] if value[1:2] in (["-c"], ["-lc"]) else value))
-    return value[:_COMMAND_CHARS] if isinstance(value, str) else ""
-
-
 def _is_test_run(unit: Unit, history: History) -> bool:
-    if unit.tool_kind not in (ToolKind.SHELL, ToolKind.OTHER):
-        return False
-    return bool(_RUNNER.search(command_of(unit, history))) or any(
+    if _RUNNER.search(unit.script[:COMMAND_CHARS]):
+        return True
+    return unit.tool_kind in (ToolKind.SHELL, ToolKind.OTHER) and any(
         _SUMMARY.search(history.pieces[piece].text[-_SUMMARY_CHARS:])
         for piece in history.pieces_of(unit, "result")
     )

@@ -30,6 +30,7 @@ _IMPORTS = {
 _DECLARATIONS = {
     b"def": rb"(?:p|module)? [\w.?!]+(?:\(| do|\r?\n)",
     b"class": rb" [A-Z]",
+    b"suspend": rb" fun ",
     b"impl": rb"[ <]",
     b"extension": rb" [A-Z]",
     b"typedef": rb" ",
