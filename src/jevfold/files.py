@@ -12,7 +12,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from jevfold.core.limits import MAX_DEPTH, check_depth
 from jevfold.core.surrogates import without_surrogates
 from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
@@ -47,27 +46,25 @@ class Document:
 
 def load(source: str | os.PathLike[str]) -> Document:
     """Read a path, or stdin for "-". It may be compressed with xz or gzip."""
-    with _naming(source), _explaining():
+    with _naming(source):
         return _document(parse_json(_read(source)))
 
 
 def read_bytes(source: str | os.PathLike[str]) -> bytes:
-    with _naming(source), _explaining():
+    with _naming(source):
         return _read(source)
 
 
 def parse(data: bytes) -> Document:
-    with _explaining():
-        return _document(parse_json(data))
+    return _document(parse_json(data))
 
 
 def stretches(data: bytes) -> list[Document]:
     """Of a Codex rollout, the history before each compaction too. Else just the conversation."""
-    with _explaining():
-        parsed = parse_json(data)
-        if not (isinstance(parsed, Log) and codex.is_rollout(parsed.records)):
-            return [_document(parsed)]
-        return [_from_rollout(items, None) for items in codex.stretches(parsed.records)]
+    parsed = parse_json(data)
+    if not (isinstance(parsed, Log) and codex.is_rollout(parsed.records)):
+        return [_document(parsed)]
+    return [_from_rollout(items, None) for items in codex.stretches(parsed.records)]
 
 
 def convert(document: Document, to: Format | None, keep_thinking: bool = False) -> Document:
@@ -128,18 +125,8 @@ def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-
-
-@contextmanager
-def _explaining() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep") from None
     except MemoryError:
-        raise InputError("it does not fit in memory") from None
-    except UnicodeError as error:
-        raise InputError(f"it is not Unicode text ({error}); save it as UTF-8") from error
+        raise InputError(f"{name}: it does not fit in memory") from None
 
 
 def _read(source: str | os.PathLike[str]) -> bytes:
@@ -197,7 +184,6 @@ def _from_rollout(items: list[dict[str, Any]], session: str | None) -> Document:
 
 def _from_request(request: dict[str, Any], key: str) -> Document:
     rest, messages = request | {key: None}, request[key]
-    check_depth(rest, "the request")
     is_text = key == "input" and isinstance(messages, str)
 
     def render(new: list[Any]) -> bytes:

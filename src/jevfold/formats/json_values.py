@@ -1,17 +1,20 @@
 """Parse a file that holds one JSON value, or a log of many."""
 
+import gc
 import io
 import json
 import re
 from typing import Any, NamedTuple
 
-from jevfold.core.limits import MAX_LINES, check_limit
+from jevfold.core.limits import MAX_DEPTH, MAX_LINES, check_limit
 from jevfold.errors import InputError
 
 MAX_PUNCTUATION = 30_000_000
 """Commas and opening brackets. Parsed, `[{},{},...]` takes 25 times its size in memory."""
 MAX_DAMAGED_LINES = 1000
 
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+_WRAPPING_LEVELS = 3  # the limit is for a message, which a record or a request holds
 _BETWEEN_RECORDS = re.compile(rb"\}[ \t\r]*+\n\s*+\{")  # which no single value can hold
 _INDENTED = re.compile(rb"\s*+\{\r?\n")
 _SPACE = re.compile(r"[\s\ufeff\0]*")  # joined files bring a BOM each, and a crash leaves NULs
@@ -27,6 +30,22 @@ class Log(NamedTuple):
 
 def parse_json(data: bytes) -> Any:
     """The value, or else a `Log`."""
+    try:
+        parsed = _parse(data)
+    except UnicodeError as error:
+        raise InputError(f"it is not Unicode text ({error}); save it as UTF-8") from error
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    # Parsed JSON has no cycles and no foreign objects, so the collector can list each level.
+    level = parsed.records if isinstance(parsed, Log) else [parsed]
+    for _ in range(MAX_DEPTH + _WRAPPING_LEVELS):
+        level = gc.get_referents(*level)
+    if level:
+        raise InputError(_TOO_DEEP)
+    return parsed
+
+
+def _parse(data: bytes) -> Any:
     if (encoding := json.detect_encoding(data)) != "utf-8":
         data = data.decode(encoding, "surrogatepass").encode(errors="surrogatepass")
     if len(data) > MAX_PUNCTUATION:

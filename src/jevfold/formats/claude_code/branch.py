@@ -119,11 +119,14 @@ class _Tree:
         # A hook's compaction repeats responses under the same ids; older copies do not count.
         start = self.places[spine[0]]
         on_spine = set(spine)
+        aside = self.rows.keys() - on_spine
+        if not aside:
+            return []
         responses = {response_of(self.rows[id]) for id in spine} - {None}
         calls = {call for id in spine for call in called_by(self.rows[id])}
         answered = {call for id in spine for call in answered_by(self.rows[id])}
         found: dict[str, None] = {}
-        for id in sorted(self.rows.keys() - on_spine, key=self.places.__getitem__):
+        for id in sorted(aside, key=self.places.__getitem__):
             row, parent = self.rows[id], self._parents[id]
             has_live_parent = parent in on_spine or parent in found
             if results := answered_by(row):

@@ -58,11 +58,18 @@ def as_blocks(content: object) -> list[Block]:
 
 
 def called_by(record: Record) -> list[str]:
-    return [str(b.get("id")) for b in blocks_of(record) if b.get("type") == "tool_use"]
+    return _ids(record, "assistant", "tool_use", "id")
 
 
 def answered_by(record: Record) -> list[str]:
-    return [str(b.get("tool_use_id")) for b in blocks_of(record) if b.get("type") == "tool_result"]
+    return _ids(record, "user", "tool_result", "tool_use_id")
+
+
+def _ids(record: Record, role: str, kind: str, key: str) -> list[str]:
+    """Asked several times of every row, so most rows are turned away at once."""
+    if record.get("type") != role:
+        return []
+    return [str(block.get(key)) for block in blocks_of(record) if block.get("type") == kind]
 
 
 def with_content(record: Record, content: str | list[Block]) -> Record:

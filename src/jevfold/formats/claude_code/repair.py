@@ -105,8 +105,8 @@ def _identity(row: Record, block: Block, latest_call: dict[str, int]) -> tuple[s
 def _split(rows: Iterable[Record]) -> Iterator[Record]:
     """Each result in a row of its own, and what shared its row in one more."""
     for row in rows:
-        blocks = blocks_of(row)
-        if len(blocks) < 2 or row["type"] != "user" or not answered_by(row):
+        blocks = blocks_of(row) if row.get("type") == "user" else []
+        if len(blocks) < 2 or not answered_by(row):
             yield row
             continue
         first, *results = ([block] for block in blocks if block.get("type") == "tool_result")

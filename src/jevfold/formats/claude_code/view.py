@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from jevfold.core.limits import check_depth
 from jevfold.core.markers import OPENING
 from jevfold.core.view import Call, Edits, Part, Text, Voice
 from jevfold.core.voices import TYPED_MID_TURN, voice_of_user_text
@@ -69,7 +68,6 @@ class TranscriptView:
         records = list(self._records)
         if edits or self.repairs:
             records = as_transcript(records, list(self._edited_rows(edits)))
-        check_depth(records, "the transcript")
         return records
 
     def as_anthropic(self, keep_thinking: bool = False) -> tuple[AnthropicView, int]:
@@ -103,7 +101,7 @@ class TranscriptView:
         notes = {note for placed in edits.notes.values() for note in placed}
         folded = {part.id for at in edits.arguments if isinstance(part := self.parts[at], Call)}
         for at, row in enumerate(self._rows):
-            if folded.intersection(answered_by(row)):
+            if folded and folded.intersection(answered_by(row)):
                 row = without_copies(row)
             if at not in messages:
                 yield row

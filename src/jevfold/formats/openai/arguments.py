@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from jevfold.core.limits import check_depth
+from jevfold.core.limits import MAX_DEPTH, check_depth
 from jevfold.core.tools import script_in_argv
 from jevfold.errors import InputError
 from jevfold.formats.fields import Fields
@@ -25,7 +25,8 @@ def read_arguments(given: object, where: str) -> Fields:
         raise InputError(f"the arguments of a call in {where} must be a string of JSON")
     try:
         arguments = json.loads(given or "{}")
-        check_depth(arguments, where)
+        if given.count("[") + given.count("{") > MAX_DEPTH:
+            check_depth(arguments, where)
     except (ValueError, RecursionError, InputError):
         arguments = None
     return split_argv(arguments) if isinstance(arguments, dict) else {_UNPARSED: given}
