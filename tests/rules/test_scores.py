@@ -74,7 +74,7 @@ def test_each_decision_shows_its_three_terms():
         (bash("cd app && npm run test", BODY), "test_noise"),
         (bash("CI=1 .venv/bin/python -m pytest", BODY), "test_noise"),
         (call("shell", BODY, command=["bash", "-lc", "cargo test"]), "test_noise"),
-        (bash("sed -i s/a/b/ a.py && pytest", PASSED), "file_write"),
+        (bash("cat > check.sh <<EOF\npytest\nEOF", ""), "file_write"),
         (bash("./check", PASSED), "test_noise"),
         (bash("pytest -v", text("test_Error: x PASSED", PASSED)), "test_noise"),
         (bash("pytest | tail", FAILED), "tool_call"),
