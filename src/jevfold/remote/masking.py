@@ -53,10 +53,11 @@ _ORDINARY = re.compile(r"[A-Za-z_.-]+|[\d.]+|[$<{\[/~].*|.*[(\[].*")  # a word, 
 class Masker:
     def __init__(self, texts: Iterable[str], environ: Mapping[str, str], key: str = "") -> None:
         """`texts` are all that may give a secret away, whether or not they will be sent."""
-        self._known: dict[str, set[str]] = defaultdict(set)
+        self._known: set[str] = set()
+        self._lengths_by_start: dict[str, set[int]] = defaultdict(set)
         self._masked: dict[str, str] = {}
         if key:
-            self._known[key[:_SHORTEST_KNOWN]].add(key)
+            self._remember(key)
         for name, value in environ.items():
             if _IS_SECRET_NAME(name):
                 self._learn(value)
@@ -104,14 +105,18 @@ class Masker:
 
     def _learn(self, value: str) -> None:
         if _SHORTEST_KNOWN <= len(value) <= _LONGEST_KNOWN and not _ORDINARY.fullmatch(value):
-            self._known[value[:_SHORTEST_KNOWN]].add(value)
+            self._remember(value)
+
+    def _remember(self, value: str) -> None:
+        self._known.add(value)
+        self._lengths_by_start[value[:_SHORTEST_KNOWN]].add(len(value))
 
     def _known_places(self, text: str) -> bytearray:
         hidden = bytearray(len(text))
         for at in range(len(text)) if self._known else ():
-            for value in self._known.get(text[at : at + _SHORTEST_KNOWN], ()):
-                if text.startswith(value, at):
-                    hidden[at : at + len(value)] = b"\1" * len(value)
+            for length in self._lengths_by_start.get(text[at : at + _SHORTEST_KNOWN], ()):
+                if text[at : at + length] in self._known:
+                    hidden[at : at + length] = b"\1" * length
         return hidden
 
 
