@@ -89,10 +89,6 @@ def convert(document: Document, to: Format | None, keep_thinking: bool = False) 
     return replace(document, format=format, view=view, render=render, warnings=warnings, api=to)
 
 
-def as_anthropic(document: Document, keep_thinking: bool = False) -> Document:
-    return convert(document, "anthropic", keep_thinking)
-
-
 def write(path: Path, data: bytes, private: bool = True) -> None:
     """All or nothing. A name that ends in .xz or .gz is compressed."""
     data = packed(data, path.suffix)

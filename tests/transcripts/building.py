@@ -68,7 +68,7 @@ def listing(name):
 
 
 def sent(data):
-    document = files.as_anthropic(files.parse(data), keep_thinking=True)
+    document = files.convert(files.parse(data), "anthropic", keep_thinking=True)
     return json.loads(document.render(document.view.apply(Edits())))
 
 

@@ -108,5 +108,5 @@ def test_the_clients_listings_stay_in_a_transcript_and_may_leave_a_plain_list(co
     log.work(3)
     written, stats = compact(log.data(), 1000)
     assert stats.shortfall and b"total_skills_75 " in written
-    view = files.as_anthropic(files.parse(log.data())).view
+    view = files.convert(files.parse(log.data()), "anthropic").view
     assert engine.plan(view, Options(1000), MemoryArchive(), "one").stats.tokens_after <= 1000

@@ -66,6 +66,8 @@ def _signs(message: Any, at: int) -> Iterator[tuple[Format, bool]]:
             yield _OF_BLOCK.get(kind) or _HINT_OF_BLOCK.get(kind, "anthropic"), kind in _OF_BLOCK
     elif type == "message":
         yield "responses", False
+    elif role == "assistant" and content is None:
+        yield "chat", False
     elif role not in ("user", "assistant") or not isinstance(content, str):
         yield "anthropic", False
     is_openai = role == "developer" or (role == "system" and at == 0)

@@ -89,7 +89,8 @@ class TranscriptView:
         return self._view_of(shown), left_out
 
     def _view_of(self, shown: dict[int, Shown]) -> AnthropicView:
-        roles = ("assistant" if self._rows[at]["type"] == "assistant" else "user" for at in shown)
+        types = (self._rows[at].get("type") for at in shown)
+        roles = ("assistant" if type == "assistant" else "user" for type in types)
         return AnthropicView(
             [{"role": r, "content": s.blocks} for r, s in zip(roles, shown.values(), strict=True)],
             voices={at: s.voice for at, s in enumerate(shown.values()) if s.voice},

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from jevfold.core.limits import MAX_MESSAGES, check_depth, check_limit
+from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
+from jevfold.core.promises import Promise, upholds
 from jevfold.core.view import Edits, Media, Opaque, Part, Result, Text, Voice
 from jevfold.core.voices import voice_of_user_text
+from jevfold.errors import InputError
 from jevfold.formats.fields import Fields, as_mapping, objects_at, string_at
 from jevfold.formats.openai.attachments import media_of
 from jevfold.formats.openai.outcomes import reports_failure, with_failure, without_failure
@@ -23,6 +25,7 @@ Write = Callable[[Any, Any], Any]
 """From the old value and an edit to the new value."""
 
 TEXT_TYPES = ("text", "input_text", "output_text")
+_ROLES = ("user", "assistant", "system", "developer", "exit")  # mini-swe-agent ends with the last
 _CACHE_KEYS = ("prompt_cache_breakpoint", "cache_control")
 
 
@@ -64,7 +67,9 @@ class ItemsView:
         for at, fields in enumerate(self._fields):
             is_last = not users or at > users[-1]  # no later turn could carry its trace
             self._read(Place(at, fields, self._turns[at], is_last, f"{self.NOUN} {at}"))
+            check_limit(len(self.parts), MAX_BLOCKS, "blocks or more")
 
+    @upholds(Promise.VALID)
     def apply(self, edits: Edits) -> list[Any]:
         return [item for items in self.rewrite(edits) for item in items]
 
@@ -119,6 +124,10 @@ class ItemsView:
 
     def _add_message(self, place: Place) -> None:
         role = place.fields.get("role")
+        if role not in _ROLES:
+            raise InputError(f"{place.where} has the unknown role {role!r}")
+        if role != "assistant" and place.fields.get("content") is None:
+            raise InputError(f"{place.where} has no content")
         for path, text, block in _contents(place, "content"):
             if text is None:
                 if role != "user" or not self._add_media(place, path, block):
@@ -226,5 +235,7 @@ def _contents(place: Place, key: str) -> Iterator[tuple[Path, str | None, Fields
     for number, block in enumerate(objects_at(place.fields, key, place.where)):
         if block.get("type") in TEXT_TYPES:
             yield (key, number, "text"), string_at(block, "text", f"a text of {place.where}"), block
+        elif block.get("type") in ("tool_use", "tool_result"):
+            raise InputError(f"{place.where} is in Anthropic's format, and others in OpenAI's")
         else:
             yield (key, number), None, block

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jevfold.core.view import Call, Edits, Media, Opaque, Result, Thinking
+from jevfold.errors import InputError
 from jevfold.formats.fields import (
     CIPHERTEXT_CHARS_PER_TOKEN,
     Fields,
@@ -60,7 +61,8 @@ class ResponsesView(ItemsView):
         if place.at in self._must_stay:
             place = place._replace(anchored=True)
         if type == "message":
-            string_at(fields, "role", place.where)
+            if fields.get("role") == "tool" or fields.get("tool_calls"):
+                raise InputError(f"{place.where} is a chat message among Responses items")
             self._add_message(place)
         elif type == "reasoning":
             self._add_reasoning(place)
