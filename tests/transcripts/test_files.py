@@ -1,8 +1,10 @@
 import gzip
 import json
 import lzma
+import re
 
 import pytest
+from formats.building import rollout
 from transcripts.building import Log
 
 from jevfold import InputError, files
@@ -19,17 +21,25 @@ def transcript():
     return log.records
 
 
+def indented(text):
+    return json.dumps(json.loads(text), indent=2)
+
+
 TEXTS = {
     "messages": json.dumps(MESSAGES, indent=2, ensure_ascii=False),
     "request": json.dumps({"model": "m", "messages": MESSAGES, "tools": []}, ensure_ascii=False),
     "message-lines": "\n".join(json.dumps(m, ensure_ascii=False) for m in MESSAGES),
     "claude-code": "\n".join(json.dumps(r, ensure_ascii=False) for r in transcript()),
+    "codex": rollout(*MESSAGES).decode(),
 }
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: (text + "\n").replace("\n", "\r\n").encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
+    "joined files": lambda text: text.replace("}\n{", "}\n\ufeff{").encode("utf-8-sig"),
+    "no newlines": lambda text: text.replace("}\n{", "}{").encode(),
+    "jq": lambda text: "\n".join(map(indented, re.split(r"(?<=})\n(?={)", text))).encode(),
 }
 
 
@@ -57,6 +67,7 @@ def test_a_transcript_gathered_into_one_list_stays_one_list():
     [
         (b" \n", "empty"),
         (b'[{"role": "user",\n "content": ', "line 2 column"),
+        (TEXTS["message-lines"].encode() + b'\n{"role": 1,}', "line 3 column 12"),
         (b'{"model": "m"}', "expected a JSON list"),
         (b'{"messages": 3}', "must be a list"),
         (b"[" * 100_000, "nested"),

@@ -80,7 +80,7 @@ def _log(data: bytes) -> Log:
             if isinstance(error, UnicodeError):
                 raise
             damaged.append(number)
-            first_fault = first_fault or f"line {number}: {getattr(error, 'msg', error)}"
+            first_fault = first_fault or _located(error, number)
             if len(damaged) > MAX_DAMAGED_LINES:
                 raise InputError(f"it is not JSON ({first_fault})") from error
     return Log(records, damaged, first_fault)
@@ -103,6 +103,12 @@ def _add_records(text: str, records: list[dict[str, Any]]) -> None:
         if not isinstance(record, dict):
             raise ValueError("it is no JSON object")
         records.append(record)
+
+
+def _located(error: ValueError, line: int) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"line {line} column {error.pos + 1}: {error.msg}"
+    return f"line {line}: {error}"
 
 
 def _explained(error: ValueError) -> Exception:

@@ -3,7 +3,9 @@
 import gzip
 import io
 import lzma
+import os
 import zlib
+from contextlib import suppress
 from typing import IO
 
 from jevfold.core.limits import MAX_BYTES
@@ -15,10 +17,8 @@ _UNMEASURED_BYTES = 64_000_000
 
 
 def unpacked(stream: IO[bytes]) -> bytes:
-    if stream.seekable():
-        start = stream.tell()
-        _check_size(stream.seek(0, io.SEEK_END) - start)
-        stream.seek(start)
+    with suppress(io.UnsupportedOperation):  # a stream in memory has no descriptor
+        _check_size(os.fstat(stream.fileno()).st_size)
     data = _read_up_to(stream, MAX_BYTES)
     _check_size(len(data))
     if not data.startswith((_XZ, _GZIP)):
