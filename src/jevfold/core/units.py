@@ -99,7 +99,9 @@ def _group(parts: Sequence[Part]) -> list[Unit]:
             for twin in (waiting[0], unit) if len(waiting) > 1 else ():
                 twin.anchored = True  # which result is whose cannot be told for sure
         elif isinstance(part, Result) and call_id not in answered:
-            answered[part.call_id], unit.anchored = unit, True
+            answered[part.call_id] = unit
+            for held in units[-2:]:  # what precedes it too, so that it stays first in its turn
+                held.anchored = True
         if isinstance(part, Opaque):
             unit.pinned = True
         elif not isinstance(part, Thinking):

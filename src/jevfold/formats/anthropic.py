@@ -54,8 +54,8 @@ class AnthropicView:
         self._addresses: list[_Address] = []
         self._block_count = 0
         self.parts: list[Part] = []
-        for at, message in enumerate(messages):
-            self._add_message(at, message)
+        read = [self._add_message(at, message) for at, message in enumerate(messages)]
+        check_depth(read, "the conversation")
         self._mark_anchors()
         for number, turn in enumerate(self._turns):
             for at in turn.messages:
@@ -91,7 +91,7 @@ class AnthropicView:
             output[at] = self._rebuilt(at, changed[at], notes[at])
         return output
 
-    def _add_message(self, at: int, message: Any) -> None:
+    def _add_message(self, at: int, message: Any) -> Block:
         where = f"message {at}"
         fields = as_mapping(message, where)
         role, content = fields.get("role"), fields.get("content")
@@ -104,11 +104,11 @@ class AnthropicView:
         self._block_count += len(content)
         check_limit(self._block_count, MAX_BLOCKS, "blocks or more")
         blocks = [as_mapping(block, f"a block of {where}") for block in content]
-        check_depth({**fields, "content": blocks}, where)
         self._blocks.append(blocks)
         if not self._turns or self._turns[-1].role != role:
             self._turns.append(_Turn(role))
         self._turns[-1].messages.append(at)
+        return {**fields, "content": blocks}
 
     def _mark_anchors(self) -> None:
         """System messages and open server calls make demands on their neighbours."""

@@ -24,6 +24,7 @@ from jevfold.planner.selection import Selection
 NOTE_TOKENS = 16
 ENTRY_TOKENS = 2.5
 SUMMARY_TOKENS = 45
+_MOST_ID_TOKENS = 22
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -33,6 +34,12 @@ class Note(NamedTuple):
     text: str
     tokens: int
     listing: Original
+
+    @property
+    def most_tokens(self) -> int:
+        """What it would cost with the dearest id."""
+        rest = estimate_tokens(self.text.replace(self.listing.id, "")) + BLOCK_TOKENS
+        return rest + _MOST_ID_TOKENS
 
 
 class Ledger:
@@ -50,9 +57,12 @@ class Ledger:
         gone = [unit for unit in old if unit.number not in selection.reasons]
         last_kept = next((u for u in reversed(units) if u.number in selection.reasons), None)
         # What goes after the assistant's last words has its own note, lest they end the history.
-        spoke = last_kept.turn if last_kept and last_kept.kind in ("assistant", "opaque") else -1
-        before = [unit for unit in gone if unit.last_turn <= spoke]
-        for group in filter(None, (before, [unit for unit in gone if unit.last_turn > spoke])):
+        spoke = (-1, -1)
+        if last_kept and last_kept.kind in ("assistant", "opaque"):
+            spoke = last_kept.turn, last_kept.number
+        before = [unit for unit in gone if (unit.last_turn, unit.number) < spoke]
+        after = [unit for unit in gone if (unit.last_turn, unit.number) > spoke]
+        for group in filter(None, (before, after)):
             yield self._note(group, _summary(_tally(group)))
         run: list[Unit] = []
         for unit in units[len(old) :]:

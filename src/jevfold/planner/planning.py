@@ -124,7 +124,10 @@ class _Planner:
         for whole_tiers in reversed(range(len(self._tiers))):
             if self._tiers[whole_tiers] or whole_tiers == 0:
                 base = self._with_prose(whole_tiers)
-                least = self._writer.write(base, 0, with_guide=False).tokens
+                bare = self._writer.write(base, 0, with_guide=False)
+                least = bare.tokens
+                if whole_tiers == 0:  # or a second try could pass by the luck of a cheaper id
+                    least += sum(note.most_tokens - note.tokens for note in bare.notes)
                 if least <= self._limit:
                     rest = [said for tier in self._tiers[whole_tiers:] for said in tier]
                     with_guide = whole_tiers > 0 and least + GUIDE_TOKENS <= self._limit
