@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -164,7 +164,7 @@ def _from_log(log: Log) -> Document:
 
 def _from_records(records: list[dict[str, Any]]) -> Document | None:
     if codex.is_rollout(records):
-        *_, items = codex.stretches(records)
+        (items,) = deque(codex.stretches(records), maxlen=1)
         return _from_rollout(items, codex.session_of(records))
     if not is_transcript(records):
         return None

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 from functools import cache
 
-import pytest
-from rig.openai_rules import chat_violations, responses_violations
-
-pytest.importorskip("openai")
-
 from openai.types.chat import ChatCompletionMessageParam
 from openai.types.responses import ResponseInputItemParam
 from pydantic import TypeAdapter
+from rig.openai_rules import chat_violations, responses_violations
 
 _adapter = cache(TypeAdapter)
 

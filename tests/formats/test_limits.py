@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from jevfold.core.limits import MAX_BYTES, MAX_LINES
+from jevfold.core.limits import MAX_BYTES, MAX_LINES, MAX_MESSAGES
 from jevfold.formats.json_values import MAX_PUNCTUATION
 
 resource = pytest.importorskip("resource", reason="Windows has no resource limits")
@@ -38,6 +38,7 @@ CASES = {
     "gzip bomb": (lambda: gzip.compress(b" " * BLOCK) * 1000, "500,000,000 bytes"),
     "xz bomb": (lambda: lzma.compress(b" " * BLOCK, preset=0) * 1000, "500,000,000 bytes"),
     "empty lists": (lambda: b"[" + b"[]," * (MAX_PUNCTUATION // 2) + b"[]]", "brackets"),
+    "messages": (lambda: b"[" + b'{"role":"user"},' * MAX_MESSAGES + b"{}]", "messages; the limit"),
     "lines": (lambda: b"{}\n" * (MAX_LINES + 1), "lines"),
     "garbage": (lambda: b"{\xc3\xa9\n" * MAX_LINES, "not JSON"),
     "brackets": (lambda: b"[" * BLOCK, "nested"),

@@ -60,7 +60,8 @@ _KIND_OF_VERB = {
 }
 _SHELL_FLAG = re.compile(r"-[a-z]{0,3}c|-Command|/c")
 # Codex can call its tools from a JavaScript program.
-_STRING_IN_PROGRAM = re.compile(r"""(?:\bcmd"?: ?|(?="\*\*\* Begin Patch))("(?:[^"\\]++|\\.)*+")""")
+_BEFORE_SCRIPT = re.compile(r'\bcmd"?: ?(?=")|(?="\*\*\* Begin Patch)')
+_decode_at = json.JSONDecoder(strict=False).raw_decode
 _MAX_NAMESAKES = 20
 
 
@@ -172,9 +173,9 @@ def _shell_word(word: object) -> str:
 
 def _script_in_program(program: str) -> str:
     """Only of a program that makes one call, because another could do anything."""
-    found = _STRING_IN_PROGRAM.search(program) if program.count("tools.") == 1 else None
+    found = _BEFORE_SCRIPT.search(program) if program.count("tools.") == 1 else None
     try:
-        return json.loads(found[1]) if found else ""
+        return _decode_at(program, found.end())[0] if found else ""
     except ValueError:  # an escape that only JavaScript has
         return ""
 

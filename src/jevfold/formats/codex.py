@@ -34,19 +34,19 @@ def session_of(records: Sequence[Record]) -> str | None:
 
 def stretches(records: Sequence[Record]) -> Iterator[list[Record]]:
     """The model's history just before each compaction, and at the end."""
-    items: list[Record] = []
+    history = _History()
     for record in records:
         type, payload = record.get("type"), _payload(record)
         if type == "compacted":
-            yield items
-            items = _after_compaction(items, payload)
+            yield history.items
+            history = history.compacted(payload)
         elif type == "event_msg" and payload.get("type") == "thread_rolled_back":
-            _roll_back(items, payload.get("num_turns"))
-        elif type == "response_item" and payload and payload.get("type") not in _NEVER_SENT:
-            items.append(payload)
+            history.roll_back(payload.get("num_turns"))
+        elif type == "response_item":
+            history.add(payload)
         elif type and "payload" not in record:  # the oldest rollouts hold bare items
-            items.append(record)
-    yield items
+            history.add(record)
+    yield history.items
 
 
 def repaired(items: Sequence[Record], repairs: Counter[str]) -> list[Record]:
@@ -76,21 +76,34 @@ def _payload(record: Record) -> Record:
     return payload if isinstance(payload, dict) else {}
 
 
-def _after_compaction(items: list[Record], payload: Record) -> list[Record]:
-    history = payload.get("replacement_history")
-    if isinstance(history, list):
-        return [i for i in history if isinstance(i, dict) and i.get("type") not in _NEVER_SENT]
-    summary = [{"type": "input_text", "text": str(payload.get("message") or "")}]
-    return [*filter(_is_prompt, items), {"type": "message", "role": "user", "content": summary}]
+class _History:
+    def __init__(self) -> None:
+        self.items: list[Record] = []
+        self._prompts: list[int] = []
 
+    def add(self, item: object) -> None:
+        if isinstance(item, dict) and item and item.get("type") not in _NEVER_SENT:
+            if _is_prompt(item):
+                self._prompts.append(len(self.items))
+            self.items.append(item)
 
-def _roll_back(items: list[Record], turns: object) -> None:
-    for at in reversed(range(len(items))):
-        if not isinstance(turns, int) or turns < 1:
-            return
-        if _is_prompt(items[at]):
-            del items[at:]
-            turns -= 1
+    def roll_back(self, turns: object) -> None:
+        if isinstance(turns, int) and turns > 0 and self._prompts:
+            del self.items[self._prompts[-turns:][0] :]
+            del self._prompts[-turns:]
+
+    def compacted(self, payload: Record) -> "_History":
+        """Older versions log only the summary, which follows what the user typed."""
+        after, replacement = _History(), payload.get("replacement_history")
+        if isinstance(replacement, list):
+            for item in replacement:
+                after.add(item)
+            return after
+        summary = [{"type": "input_text", "text": str(payload.get("message") or "")}]
+        after.items = [self.items[at] for at in self._prompts]
+        after._prompts = list(range(len(after.items)))
+        after.items.append({"type": "message", "role": "user", "content": summary})
+        return after
 
 
 def _is_prompt(item: Record) -> bool:

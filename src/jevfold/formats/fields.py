@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from jevfold.core.limits import MAX_BLOCKS, check_limit
 from jevfold.errors import InputError
 
 Fields = Mapping[str, Any]
@@ -16,9 +17,12 @@ def as_mapping(value: Any, where: str) -> Fields:
         return value
     if hasattr(value, "model_dump"):
         unsent = getattr(value, "__api_exclude__", None)
-        dumped: Fields = value.model_dump(
-            by_alias=True, exclude_unset=True, exclude=unsent, warnings=False
-        )
+        try:
+            dumped: Fields = value.model_dump(
+                by_alias=True, exclude_unset=True, exclude=unsent, warnings=False
+            )
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{where} is circular, or nested too deeply") from error
         return dumped
     raise InputError(f"{where} must be an object, not {type(value).__name__}")
 
@@ -35,4 +39,5 @@ def objects_at(fields: Fields, key: str, where: str) -> list[Fields]:
     values = fields.get(key) or ()
     if not isinstance(values, list | tuple):
         raise InputError(f"the {key} of {where} must be a list, not {type(values).__name__}")
+    check_limit(len(values), MAX_BLOCKS, "blocks or more")
     return [as_mapping(value, f"an entry in the {key} of {where}") for value in values]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_limit
 from jevfold.core.view import View
 from jevfold.errors import InputError
 from jevfold.formats.anthropic import AnthropicView
@@ -40,8 +41,12 @@ def view_of(messages: Any) -> View:
 
 
 def format_of(messages: Sequence[Any]) -> Format:
+    check_limit(len(messages), MAX_MESSAGES, "messages")
     hints: set[Format] = set()
+    blocks = 0
     for at, message in enumerate(messages):
+        if isinstance(content := _field(message, "content"), list | tuple):
+            check_limit(blocks := blocks + len(content), MAX_BLOCKS, "blocks or more")
         for format, is_proof in _signs(message, at):
             if is_proof:
                 return format

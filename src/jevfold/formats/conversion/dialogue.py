@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from jevfold.core.view import Call, Media, Part, Result, Text, Thinking, Voice
@@ -58,6 +59,7 @@ class _Reader:
         self._answered: dict[str, Exchange] = {}
         self._changes = changes
         self._ids: set[str] = set()
+        self._spare_ids = (f"call_{number}" for number in count(1))
         self._turn = -1
 
     def add(self, part: Part) -> None:
@@ -98,9 +100,8 @@ class _Reader:
 
     def _new_id(self, given: str) -> str:
         id = re.sub(r"[^\w-]", "_", given, flags=re.ASCII)
-        number = len(self._ids)
         while not id or len(id) > _MAX_ID_CHARS or id in self._ids:
-            id, number = f"call_{number}", number + 1
+            id = next(self._spare_ids)
         self._ids.add(id)
         return id
 
