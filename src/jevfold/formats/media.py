@@ -14,7 +14,7 @@ _PDF_PAGE = re.compile(rb"/Type\s{0,9}/Page\b")
 
 
 def image_tokens(data: object) -> int:
-    import imagesize
+    import imagesize  # type: ignore[import-untyped, unused-ignore]
 
     width, height = imagesize.get(io.BytesIO(_decoded(data)))
     if width <= 0 or height <= 0:
