@@ -16,6 +16,7 @@ from jevfold.archive.upkeep import DAY, Conversation, Limits
 from jevfold.archive.words import Query
 from jevfold.core.markers import MARKER
 from jevfold.core.original import Original
+from jevfold.core.promises import Promise, upholds
 from jevfold.errors import ArchiveError, UsageError
 from jevfold.home import data_folder
 
@@ -35,6 +36,7 @@ class BuiltInArchive:
         self._limits = {name: value for name, value in limits.items() if value is not ...}
         upkeep.check_limits(self._limits)
 
+    @upholds(Promise.NOTHING_IS_LOST)
     def put(self, conversation: str, originals: Sequence[Original]) -> None:
         now = time.time()
         with self._database.writing() as db:
@@ -46,6 +48,7 @@ class BuiltInArchive:
             with suppress(ArchiveError):
                 self._clean_a_little(limits, now)
 
+    @upholds(Promise.PRIVATE)
     def get(self, conversation: str | None, ids: Collection[str]) -> dict[str, Original]:
         with self._database.reading() as db:
             found = links.by_id(db, links.reach(db, conversation), ids)

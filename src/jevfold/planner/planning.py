@@ -37,7 +37,7 @@ def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     writer = Writer(history, options.keep_thinking)
     limit = min(options.target_tokens or math.inf, options.ceiling_tokens or math.inf)
     size = sum(unit.tokens for unit in history.units)
-    if size <= limit and (options.target_tokens or _is_settled(writer)):
+    if size <= limit and (options.target_tokens or not size or _is_settled(writer, limit)):
         return unchanged_plan(writer, judge.name, limit)
 
     room = None
@@ -65,13 +65,15 @@ def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     return finished_plan(draft, writer, ranking, limit, shortfall)
 
 
-def _is_settled(writer: Writer) -> bool:
+def _is_settled(writer: Writer, ceiling: float) -> bool:
     """Whether no tool traffic has come since the last compaction."""
     history = writer.history
     if history.guide:
         return writer.traffic_before <= history.guide.tokens_folded
-    had_no_room_for_guide = any(unit.was_folded or unit.kind == "note" for unit in history.units)
-    return not history.units or (had_no_room_for_guide and writer.traffic_before <= DEFAULT_LEAST)
+    if ceiling < math.inf and writer.traffic_before <= DEFAULT_LEAST:
+        # A tight ceiling may have left no room for the guide.
+        return any(unit.was_folded or unit.kind == "note" for unit in history.units)
+    return False
 
 
 class _Planner:
