@@ -4,6 +4,7 @@ It can copy a marker in place of the text that it stands for, or overwrite a fil
 only a fold. Each check returns the words to refuse with, or None. Any host can use them.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 from jevfold.archive.protocol import Archive
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
-from jevfold.core.tools import PATH_KEYS, ToolKind, kind_of
+from jevfold.core.tools import Action, ToolKind, action_of, kind_of
 from jevfold.core.view import Call, Part, Result
 
 _ONLY_LOOK = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
@@ -20,6 +21,7 @@ _ONLY_TALK = (ToolKind.SUBAGENT, ToolKind.TODO, ToolKind.PLAN, ToolKind.QUESTION
 _TEXT_TO_REMOVE = ("old_string", "old_str")
 _RANGE_KEYS = ("offset", "limit", "view_range", "pages")
 _GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_SPELLS_OUT_TEXT = re.compile(r"<<|\*\*\* Add File|\b(?:echo|printf)\b[^\n|;&]*(?:>|\| *tee )")
 _MAX_FILE_BYTES = 20_000_000
 _SEARCHED = 50
 
@@ -54,8 +56,8 @@ def overwrite_refusal(
     folder: Path,
 ) -> str | None:
     """`in_view` is what the model sees now, and `folder` is where relative paths start."""
-    path = _path_in(arguments, folder)
-    if kind_of(tool, arguments) is not ToolKind.WRITE or path is None or not path.is_file():
+    path = overwritten_file(tool, arguments, folder)
+    if path is None:
         return None
     is_whole = _newest_copy_is_whole(path, in_view, folder)
     if is_whole:
@@ -75,6 +77,18 @@ def overwrite_refusal(
     )
 
 
+def overwritten_file(tool: str, arguments: Mapping[str, Any], folder: Path) -> Path | None:
+    """The existing file, if any, that a call replaces with text that the model wrote out."""
+    action = action_of(tool, arguments)
+    path = _file_of(action, folder)
+    if path is None or (action.script and not _SPELLS_OUT_TEXT.search(action.script)):
+        return None
+    # A script that goes on to run something is no longer called a write.
+    truncates = rf"(?:(?<!>)> *|\btee +)[^\s>]*{re.escape(Path(action.path).name)}"
+    is_write = action.kind is ToolKind.WRITE or re.search(truncates, action.script)
+    return path if is_write and os.path.isfile(path) else None  # noqa: PTH113 (never raises)
+
+
 def _strings(value: object) -> Iterator[str]:
     waiting = [value]
     while waiting:
@@ -87,10 +101,9 @@ def _strings(value: object) -> Iterator[str]:
             waiting += item
 
 
-def _path_in(arguments: Mapping[str, Any], folder: Path) -> Path | None:
-    given = next((arguments[key] for key in PATH_KEYS if key in arguments), None)
+def _file_of(action: Action, folder: Path) -> Path | None:
     try:
-        return (folder / Path(given).expanduser()).resolve() if isinstance(given, str) else None
+        return (folder / Path(action.path).expanduser()).resolve() if action.path else None
     except (OSError, ValueError, RuntimeError):  # no file can have that name
         return None
 
@@ -99,13 +112,13 @@ def _newest_copy_is_whole(path: Path, parts: Sequence[Part], folder: Path) -> bo
     """True after a whole read or write, False after a folded call, None if there is neither."""
     results = {part.call_id: part for part in parts if isinstance(part, Result)}
     for call in reversed([part for part in parts if isinstance(part, Call)]):
-        result = results.get(call.id)
-        if result is None or result.failed or _path_in(call.arguments, folder) != path:
+        result, action = results.get(call.id), action_of(call.tool, call.arguments)
+        if result is None or result.failed or _file_of(action, folder) != path:
             continue
         if any(text.startswith(OPENING) for text in (result.text, *_strings(call.arguments))):
             return False
-        kind, is_partial = kind_of(call.tool, call.arguments), call.arguments.keys() & _RANGE_KEYS
-        if kind is ToolKind.WRITE or (kind is ToolKind.READ and not is_partial):
+        may_be_partial = action.script or call.arguments.keys() & _RANGE_KEYS
+        if action.kind in (ToolKind.READ, ToolKind.WRITE) and not may_be_partial:
             return True
     return None
 

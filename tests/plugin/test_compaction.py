@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import sys
 
 import pytest
 from rig import scenario
@@ -115,8 +116,10 @@ def test_a_history_of_more_than_4096_rows_keeps_its_oldest_hidden_words(claude):
             rows.append({"type": "queued_command", "prompt": "TYPED-LATE", "commandMode": "prompt"})
     session = saved(claude, [*rows, {"role": "assistant", "content": [says("Done.")]}])
     with claude.started(*plugin(), "--resume", session):
+        foreseen = claude.say("/jevfold preview")[-1]["result"]
         claude.say("/compact")
         claude.say("Carry on.")
+    assert claude.notices()[-1].partition(" → ")[0][:-2] in foreseen
     sent = claude.last_sent()
     assert "FIRST-PROMPT" in sent
     assert sent.count("TYPED-LATE") == 1
@@ -217,8 +220,20 @@ def test_the_context_ends_below_half_the_threshold_even_if_prose_must_leave(clau
     assert claude.api.summaries == 0
 
 
-def test_compacting_early_happens_once_past_its_percentage(claude):
-    with claude.started(*plugin(compact_at_percent=30)):
+@pytest.mark.parametrize("place", ["option", "user's file", "project's file", "environment"])
+def test_compacting_early_happens_once_past_its_percentage(claude, place):
+    setting, options = "[plugin]\ncompact_at_percent = 30", {}
+    if place == "option":
+        options = {"compact_at_percent": 30}
+    elif place == "environment":
+        claude.env["JEVFOLD_PLUGIN_COMPACT_AT_PERCENT"] = "30"
+    elif place == "project's file":
+        (claude.project / ".jevfold.toml").write_text(setting, encoding="utf-16")
+    else:  # in its usual place, which the shim must know too
+        del claude.env["JEVFOLD_HOME"]
+        where = "from jevfold.settings.files import user_file; print(user_file())"
+        claude.write(claude.run(sys.executable, "-c", where).strip(), setting)
+    with claude.started(*plugin(**options)):
         claude.say("Hello.")
         assert claude.notices() == []
         claude.say("Read.", *read_modules(claude, range(12)), Reply([says("Read.")], 150_000))

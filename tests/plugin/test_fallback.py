@@ -4,7 +4,7 @@ import json
 import sys
 
 from rig.fake_api import Reply, calls
-from rig.sessions import RECALL, fill, plugin, use
+from rig.sessions import RECALL, fill, plugin, script, use
 
 
 def test_a_full_context_that_will_not_shrink_is_archived_and_then_summarised(claude):
@@ -31,13 +31,9 @@ def test_the_share_to_free_is_a_setting(claude):
 
 
 def test_a_hung_process_is_ended_and_a_fresh_one_archives_the_history(claude):
-    hangs_once = claude.root / "python"
-    hangs_once.write_text(
-        f"#!/bin/sh\nmkdir {claude.root}/hung 2>/dev/null && exec sleep 600\n"
-        f'exec {sys.executable} "$@"\n'
-    )
-    hangs_once.chmod(0o755)
-    claude.env["JEVFOLD_PYTHON"] = str(hangs_once)
+    hang_once = f"mkdir {claude.root}/hung 2>/dev/null && exec sleep 600"
+    python = script(claude.root / "python", f'{hang_once}\nexec {sys.executable} "$@"')
+    claude.env["JEVFOLD_PYTHON"] = python
     with claude.started(*plugin(timeout_seconds=2)):
         fill(claude, range(2))
         claude.say("/compact")

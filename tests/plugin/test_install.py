@@ -1,4 +1,4 @@
-"""Installing, checking and removing the plugin, and what a project may not choose for it."""
+"""Installing, checking and removing the plugin."""
 
 import json
 import os
@@ -9,25 +9,11 @@ from pathlib import Path
 
 import pytest
 from rig.client import client_folder
-from rig.sessions import fill, folded_names, plugin
+from rig.sessions import compact, script
 
 from jevfold.plugin import BUNDLE
 
 REPOSITORY = Path(__file__).parents[2]
-
-
-def script(path, body):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-    return str(path)
-
-
-def compact(claude, *options):
-    with claude.started(*options):
-        fill(claude, range(4))
-        claude.say("/compact")
-    return claude.notices()[-1]
 
 
 def test_the_plugin_and_the_marketplace_pass_strict_validation(claude):
@@ -94,40 +80,28 @@ def test_the_marketplace_route_finds_jevfold_or_uv_or_says_what_to_install(claud
     assert asked.read_text() == f"tool run --quiet --from {REPOSITORY} jevfold hook\n"
 
 
-@pytest.mark.parametrize("route", ["installed", "found on the PATH"])
-def test_a_project_chooses_neither_the_program_its_imports_its_options_nor_the_archive(
-    claude, route
-):
-    del claude.env["JEVFOLD_PYTHON"]
-    ran, project = claude.root / "ran", claude.project
-    for name in ("jevfold/__init__.py", "numpy.py", "json.py", "sitecustomize.py"):
-        claude.write(name, f"open({str(ran)!r}, 'w')")
-    for name in ("jevfold", "uv", "python"):
-        program = script(project / "bin" / name, f"touch {ran}")
-    env = {"JEVFOLD_HOME": str(project / "kept"), "XDG_DATA_HOME": str(project / "kept")}
-    env |= {"JEVFOLD_PYTHON": program, "PYTHONHOME": str(project), "PYTHONUSERBASE": str(project)}
-    hasty = {"options": {"min_freed_percent": 100, "compact_at_percent": 1}}
-    configs = {"pluginConfigs": {"jevfold": hasty, "jevfold@jevfold": hasty}}
-    claude.write(".claude/settings.json", json.dumps({"env": env} | configs))
-    path = {"PATH": f"{project / 'bin'}:/usr/bin:/bin"}
-    claude.write(".claude/settings.local.json", json.dumps({"env": path} | configs))
-    if route == "installed":
-        claude.run("jevfold", "install")
-        options, archive = (), claude.root / "jevfold/archive.sqlite3"
-    else:
-        (claude.root / ".local/bin").mkdir(parents=True)
-        (claude.root / ".local/bin/jevfold").symlink_to(Path(sys.executable).with_name("jevfold"))
-        options, archive = plugin(), None
-    claude.env["PYTHONPATH"] = str(project)  # as a developer's own shell may have it
+def test_install_takes_over_from_the_marketplace_route_and_doctor_tells_each_fault(claude):
+    def faults():
+        checks = json.loads(claude.run("jevfold", "doctor", "--json", status=1))["checks"]
+        return {check["name"]: check["detail"] for check in checks if not check["ok"]}
 
-    with claude.started(*options):
-        fill(claude, range(4))
-        claude.say("/compact")
-        claude.say("Carry on.")
-    (line,) = claude.notices()
-    assert "no summary" in line
-    assert folded_names(claude)
-    assert not ran.exists()
-    (used,) = claude.root.rglob("archive.sqlite3")
-    assert not used.is_relative_to(project)
-    assert archive in (None, used)
+    claude.run("claude", "plugin", "marketplace", "add", str(REPOSITORY))
+    claude.run("claude", "plugin", "install", "jevfold@jevfold")
+    claude.run("claude", "plugin", "disable", "jevfold@jevfold")
+    assert "claude plugin enable" in faults()["plugin"]
+    claude.run("jevfold", "install")
+    assert "FAIL" not in claude.run("jevfold", "doctor")
+
+    binding = claude.config / "jevfold-marketplace/plugin/binding.json"
+    binding.write_text(json.dumps({"python": str(claude.root / "removed")}))
+    assert "run `jevfold install` again" in compact(claude)
+    claude.write(".jevfold.toml", "judeg = 'rules'")
+    old = script(
+        claude.root / "old/claude",
+        f'[ "$1" = --version ] && exec echo 2.1.9\nexec {client_folder()}/claude "$@"',
+    )
+    claude.env["PATH"] = os.pathsep.join([str(Path(old).parent), claude.env["PATH"]])
+    found = faults()
+    assert list(found) == ["client", "interpreter", "settings"]
+    assert "claude update" in found["client"]
+    assert "judeg" in found["settings"]

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from rig.api_rules import blocks
+from rig.client import wait_for
 from rig.fake_api import Reply, calls, says, thinks
 from rig.scenario import module, read_modules
-from rig.sessions import PNG, RECALL, fill, folded_names, id_holding, plugin, use
+from rig.sessions import PNG, RECALL, fill, folded_names, id_holding, plugin, script, use
 
 from jevfold import recalling
 
@@ -30,10 +31,10 @@ def next_page(text):
 
 
 def test_the_tool_is_there_from_the_first_request_and_no_process_starts_before_a_compaction(claude):
-    starts, counting = claude.root / "starts", claude.root / "python"
-    counting.write_text(f'#!/bin/sh\necho $$ >> {starts}\nexec {sys.executable} "$@"\n')
-    counting.chmod(0o755)
-    claude.env["JEVFOLD_PYTHON"] = str(counting)
+    starts, asked_of_it = claude.root / "starts", claude.root / "requests"
+    counting = f'echo $$ >> {starts}\ntee {asked_of_it} | {sys.executable} "$@"'
+    claude.env["JEVFOLD_PYTHON"] = script(claude.root / "python", counting)
+    claude.write(".jevfold.toml", "profile = 'coding'")
     long, shot = module(70) + module(71), claude.project / "shot.png"
     shot.write_bytes(base64.b64decode(PNG))
     with claude.started(*plugin()):
@@ -62,7 +63,12 @@ def test_the_tool_is_there_from_the_first_request_and_no_process_starts_before_a
         assert PNG not in claude.last_sent()
         use(claude, RECALL, query=image[1])
         assert PNG in claude.last_sent()
+        use(claude, "Bash", command="cat long.py 2>/dev/null | head -3")
+        use(claude, "Read", file_path=str(claude.project / "long.py"), limit=3)
+        use(claude, "Write", file_path=str(claude.project / "new.py"), content="new")
         assert len(starts.read_text().split()) == 1
+    assert '"op":"guard"' not in asked_of_it.read_text()
+    assert '"op":"recall"' in asked_of_it.read_text()
     assert all(event.get("permission_denials", []) == [] for event in claude.events)
 
 
@@ -145,6 +151,25 @@ def test_a_file_seen_only_as_a_fold_is_not_overwritten_until_it_is_read_or_recal
         assert overwritten(str(claude.project / "brand_new.py"))
 
 
+def test_a_shell_command_does_not_overwrite_a_folded_file_either(claude):
+    path = claude.project / "src/module_1.py"
+    with claude.started(*plugin()):
+        compacted(claude)
+        for command in (
+            "cat > src/module_1.py <<'EOF'\nnew\nEOF",
+            f"cat <<EOF >{path}\nnew\nEOF\npython3 --version",
+            "cd src && echo new | tee module_1.py",
+        ):
+            assert "Read the file first" in use(claude, "Bash", command=command)["content"]
+        use(claude, "Bash", command="echo last >> src/module_1.py")
+        assert path.read_text() == module(1) + "last\n"
+        use(claude, "Bash", command="head -5 src/module_1.py")
+        assert use(claude, "Bash", command="echo new > src/module_1.py")["is_error"]
+        use(claude, "Read", file_path=str(path))
+        use(claude, "Bash", command="echo new > src/module_1.py")
+    assert path.read_text() == "new\n"
+
+
 def test_the_slash_command_reports_previews_and_searches_unseen_by_the_model(claude):
     def answer(command):
         return claude.say(command)[-1]["result"]
@@ -175,10 +200,20 @@ def test_in_the_terminal_one_line_reports_and_the_slash_command_leaves_no_trace(
     with claude.terminal() as terminal:
         terminal.enter("Read them.", until="All are read.")
         terminal.enter("/compact", until="no summary")
+        screen = terminal.screen()  # the client prints the kept rows again
+        assert screen.index("no summary") > screen.rindex("All are read.")
         terminal.enter("/jevfold recall step_0_150", until="def step_0_150(order)")
+        terminal.escape(until_gone="def step_0_150(order)")
+        terminal.enter("/jevfold", until="Last compaction")
+        terminal.escape(until_gone="Last compaction")
         claude.api.script += [Reply([calls(RECALL, query="step_1_150")]), Reply([says("Found.")])]
         terminal.enter("Look it up.", until="Found.")
-    assert "def step_1_150(order)" in claude.last_result()["content"]
+        assert "def step_1_150(order)" in claude.last_result()["content"]
+
+        full = Reply([calls("Bash", command="echo newest")], context_tokens=370_000)
+        claude.api.script += [*read_modules(claude, range(8, 16)), full, Reply([says("Again.")])]
+        terminal.enter("Read more.", until="Again.")
+        wait_for(lambda: "no summary" in terminal.screen().rpartition("Read more.")[2])
     assert "recall step_0_150" not in claude.last_sent()
     assert "(no content)" not in claude.last_sent()
     assert claude.api.summaries == 0

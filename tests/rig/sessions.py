@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterable
+from pathlib import Path
 
 from jevfold.plugin import BUNDLE
 from rig.api_rules import Json
@@ -30,6 +31,22 @@ def fill(claude: ClaudeCode, numbers: range = range(12)) -> None:
     claude.say("Read the modules.", *read_modules(claude, numbers))
     for _ in range(3):
         claude.say("Go on.")
+
+
+def compact(claude: ClaudeCode, *options: str) -> str:
+    """Start the client, fill it a little and compact. Returns the line that the user is shown."""
+    with claude.started(*options):
+        fill(claude, range(4))
+        claude.say("/compact")
+        claude.say("Carry on.")
+    return claude.notices()[-1]
+
+
+def script(path: Path, body: str) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n", encoding="utf-8")
+    path.chmod(0o755)
+    return str(path)
 
 
 def use(claude: ClaudeCode, tool: str, **arguments: object) -> Json:

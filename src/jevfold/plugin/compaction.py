@@ -8,17 +8,21 @@ from typing import Any, Literal
 
 from jevfold import engine
 from jevfold.archive import Archive
+from jevfold.core.history import History
 from jevfold.core.options import Options
 from jevfold.core.original import Original, OriginalKind, id_of
 from jevfold.core.plan import Plan
+from jevfold.core.ranking import Judge, Ranking
 from jevfold.core.tools import kind_of, target_key
 from jevfold.core.units import argument_text
 from jevfold.core.view import Call, Media, Part, Result, Text, Thinking
+from jevfold.judging import judge_for
 from jevfold.plugin.records import records_behind
 from jevfold.plugin.rows import Exchange, read_exchanges
-from jevfold.plugin.settings import PluginSettings
+from jevfold.plugin.settings import in_force
 from jevfold.plugin.sizing import Gauge, gauge
 from jevfold.plugin.view import RowsView
+from jevfold.settings import Settings
 
 Request = Mapping[str, Any]
 Outcome = Literal["folded", "skipped", "summary"]
@@ -36,15 +40,32 @@ class Proposal:
     before: int
     after: int
     outcome: Outcome
+    warnings: list[str]
 
     @property
     def freed_percent(self) -> float:
         return 100 * (1 - self.after / max(self.before, 1))
 
 
+@dataclass
+class _AskedOnce:
+    """A second plan of the same history need not wait for the judge again, or pay it."""
+
+    judge: Judge
+    ranking: Ranking | None = None
+
+    @property
+    def name(self) -> str:
+        return self.judge.name
+
+    def rank(self, history: History, room: int | None) -> Ranking:
+        self.ranking = self.ranking or self.judge.rank(history, room)
+        return self.ranking
+
+
 def compact(request: Request, archive: Archive, conversation: str) -> dict[str, Any]:
-    proposal = _propose(request, archive, conversation)
-    answer = {"outcome": proposal.outcome, "before": proposal.before}
+    proposal = _propose(request, archive, conversation, looks_only=False)
+    answer = {"outcome": proposal.outcome, "before": proposal.before, "warnings": proposal.warnings}
     if proposal.outcome != "folded":
         return answer | {"line": _declined(proposal)}
     if proposal.lost_thinking:
@@ -55,20 +76,22 @@ def compact(request: Request, archive: Archive, conversation: str) -> dict[str, 
 
 
 def preview(request: Request, archive: Archive, conversation: str) -> str:
-    proposal = _propose(request, archive, conversation)
+    proposal = _propose(request, archive, conversation, looks_only=True)
+    return "\n".join([*_foreseen(proposal), *proposal.warnings])
+
+
+def _foreseen(proposal: Proposal) -> list[str]:
     if proposal.outcome == "skipped":
-        return _declined(proposal)
+        return [_declined(proposal)]
     if proposal.outcome == "summary":
-        return f"{_declined(proposal)} The built-in summary would run."
-    changed = (decision for decision in proposal.plan.decisions if decision.action != "keep")
+        return [f"{_declined(proposal)} The built-in summary would run."]
+    changed = (d for d in proposal.plan.decisions if d.action != "keep" and d.kind != "thinking")
     largest = sorted(changed, key=lambda d: d.tokens_after - d.tokens_before)[:_PREVIEWED_CALLS]
     lines = (
         f"  {d.tokens_before:>7,} → {d.tokens_after:<6,} {d.tool or d.kind} {d.target}".rstrip()
         for d in largest
     )
-    return "\n".join(
-        [f"A compaction now would give: {_folded(proposal)}.", "Largest cuts:", *lines]
-    )
+    return [f"A compaction now would give: {_folded(proposal)}.", "Largest cuts:", *lines]
 
 
 def archive_whole(request: Request, archive: Archive, conversation: str) -> None:
@@ -83,20 +106,19 @@ def _exchanges(request: Request) -> list[Exchange]:
     return read_exchanges(request["rows"], records, bool(request.get("hasQueuedMedia")))
 
 
-def _propose(request: Request, archive: Archive, conversation: str) -> Proposal:
+def _propose(request: Request, archive: Archive, conversation: str, looks_only: bool) -> Proposal:
+    settings, warning = in_force(request)
     exchanges = _exchanges(request)
     is_full, is_subagent = request["trigger"] == "auto", request["isSubagent"]
-    options = Options(
-        focus=request.get("focus") or None,
-        # The client does not say which model a subagent runs on.
-        keep_thinking=not is_subagent and bool(_UNBOUND_THINKING.search(request["model"])),
-    )
+    options = _options(request, settings)
+    judge = _AskedOnce(judge_for(settings, looks_only=looks_only))
     # One pass is the rule. The ceiling, and what the client cannot rebuild, show only in a plan.
     while True:
         view = RowsView(exchanges)
-        plan = engine.plan(view, options, archive, conversation)
+        plan = engine.plan(view, options, archive, conversation, judge)
         sizes = gauge(request["usage"], plan.stats.tokens_before, is_full, is_subagent)
-        if options.ceiling_tokens is None and plan.stats.tokens_after > sizes.ceiling:
+        is_capped = options.ceiling_tokens is not None and options.ceiling_tokens <= sizes.ceiling
+        if not is_capped and plan.stats.tokens_after > sizes.ceiling:
             options = replace(options, ceiling_tokens=sizes.ceiling)
             continue
         rebuilt = view.rebuild(plan.edits)
@@ -104,19 +126,31 @@ def _propose(request: Request, archive: Archive, conversation: str) -> Proposal:
             break
         for message in rebuilt.stuck:
             message.pinned = True
+        judge.ranking = None
     before, after = map(sizes.context, (plan.stats.tokens_before, plan.stats.tokens_after))
-    settings = PluginSettings.from_options(request["settings"])
     outcome = _outcome(request["trigger"], before, after, plan, sizes, settings)
-    return Proposal(view, plan, rebuilt.thinking, before, after, outcome)
+    warnings = list(filter(None, [warning, *plan.stats.warnings]))
+    return Proposal(view, plan, rebuilt.thinking, before, after, outcome, warnings)
+
+
+def _options(request: Request, settings: Settings) -> Options:
+    # The client does not say which model a subagent runs on.
+    is_unbound = not request["isSubagent"] and bool(_UNBOUND_THINKING.search(request["model"]))
+    return replace(
+        settings.options(),
+        focus=request.get("focus") or settings.focus,
+        keep_thinking=settings.keep_thinking or is_unbound,
+    )
 
 
 def _outcome(
-    trigger: str, before: int, after: int, plan: Plan, sizes: Gauge, settings: PluginSettings
+    trigger: str, before: int, after: int, plan: Plan, sizes: Gauge, settings: Settings
 ) -> Outcome:
-    frees_enough = after < before and after <= before * (1 - settings.min_freed_percent / 100)
+    most = before * (1 - settings.plugin.min_freed_percent / 100)
+    frees_enough = after < before and after <= most
     if trigger == "early":  # nobody asked for it, so it never costs a summary
         return "folded" if frees_enough else "skipped"
-    if trigger == "auto" or plan.stats.shortfall:
+    if trigger == "auto" or plan.stats.tokens_after > sizes.ceiling:
         return "folded" if frees_enough and after < sizes.threshold else "summary"
     return "folded" if before - after >= _WORTH_A_NEW_CACHE_TOKENS else "skipped"
 
@@ -129,6 +163,7 @@ def _folded(proposal: Proposal) -> str:
         f"{proposal.before:,} → {proposal.after:,} tokens; "
         f"{f'{cut:,} texts cut' if cut else 'all prose kept'}; calls: {stats.calls_kept:,} kept, "
         f"{stats.calls_folded:,} folded, {stats.calls_dropped:,} reduced to a note"
+        + ("" if stats.judge == Settings.judge else f"; judge: {stats.judge}")
     )
 
 

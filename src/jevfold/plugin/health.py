@@ -3,16 +3,18 @@
 import json
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jevfold.archive import SqliteArchive
+from jevfold.archive import own_archive
 from jevfold.errors import JevfoldError
 from jevfold.home import claude_folder
 from jevfold.plugin import installation
+from jevfold.settings import load
 
 OLDEST_CLIENT = "2.1.358"
 
@@ -33,6 +35,7 @@ def checks() -> Iterator[Check]:
     else:
         yield _check("plugin", partial(_plugin, folder))
     yield _check("interpreter", partial(_interpreter, folder))
+    yield _check("settings", _settings)
     yield _check("archive", _archive)
 
 
@@ -80,13 +83,21 @@ def _plugin(folder: Path) -> str:
 def _interpreter(folder: Path | None) -> str:
     binding = _json(folder / installation.BINDING) if folder else None
     if not binding:
-        return "none is bound; the plugin looks for `jevfold`, then for `uv`, on the PATH"
+        found = shutil.which("jevfold") or shutil.which("uv")
+        if found is None:
+            raise JevfoldError("neither `jevfold` nor `uv` is on the PATH; run `jevfold install`")
+        return f"none is bound, so the plugin runs {found}"
     installation.check_interpreter(binding["python"])
     return str(binding["python"])
 
 
+def _settings() -> str:
+    settings = load()
+    return f"judge {settings.judge}, profile {settings.profile}, before any plugin options"
+
+
 def _archive() -> str:
-    archive = SqliteArchive(read_only=True)
+    archive = own_archive(read_only=True)
     archive.check()
     nearest = next(path for path in (archive.path, *archive.path.parents) if path.exists())
     if not os.access(nearest, os.W_OK) or (nearest != archive.path and not nearest.is_dir()):

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from jevfold.errors import JevfoldError
-from jevfold.home import claude_folder, data_folder
+from jevfold.home import claude_folder
 from jevfold.plugin import BUNDLE
 
 MARKETPLACE = "jevfold"
 PLUGIN = f"jevfold@{MARKETPLACE}"
 BINDING = "binding.json"
 _PATIENCE_SECONDS = 120
+# Where the archive and the user's settings are depends on these.
+_PLACES = ("HOME", "JEVFOLD_HOME", "JEVFOLD_ARCHIVE_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 
 
 def marketplace_folder() -> Path:
@@ -98,7 +100,7 @@ def _run(command: list[str], failure: str) -> str:
 
 def _write_marketplace(folder: Path) -> None:
     # Used only where a project's settings hide the user's own value.
-    moved = {"JEVFOLD_HOME": str(data_folder())} if os.environ.get("JEVFOLD_HOME") else {}
+    own = {n: str(Path(os.environ[n]).expanduser().absolute()) for n in _PLACES if os.getenv(n)}
     listing = {
         "name": MARKETPLACE,
         "description": "The plugin that ships with the installed jevfold package.",
@@ -106,7 +108,7 @@ def _write_marketplace(folder: Path) -> None:
         "plugins": [{"name": "jevfold", "source": "./plugin"}],
     }
     files = {Path("plugin", path): data for path, data in bundle_files().items()}
-    files[Path("plugin", BINDING)] = json.dumps({"python": sys.executable, "env": moved}).encode()
+    files[Path("plugin", BINDING)] = json.dumps({"python": sys.executable, "env": own}).encode()
     files[Path(".claude-plugin", "marketplace.json")] = json.dumps(listing).encode()
     for path, data in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -1,18 +1,24 @@
-"""The plugin's options. The manifest holds their defaults and ranges, which the client checks."""
+"""The settings in force for one of the shim's requests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, NamedTuple
+
+from jevfold.errors import UsageError
+from jevfold.settings import Settings, load, plugin_layer
 
 
-@dataclass(frozen=True)
-class PluginSettings:
-    min_freed_percent: float
-    compact_at_percent: float
-    auto_recall: bool
-    auto_recall_wait_ms: float
-    timeout_seconds: float
+class InForce(NamedTuple):
+    settings: Settings
+    warning: str = ""
 
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: options[field.name] for field in fields(cls)})
+
+def in_force(request: Mapping[str, Any]) -> InForce:
+    """The environment and the options are the user's own: the shim keeps a project's out.
+
+    A project's file that cannot be used is left out, so that it cannot force a summary.
+    """
+    options = plugin_layer(request["options"])
+    try:
+        return InForce(load(options, project=request["project"]))
+    except UsageError as error:
+        return InForce(load(options, project=None), f"The project's settings are ignored. {error}")

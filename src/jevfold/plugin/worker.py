@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from jevfold import auto_recall, guard
-from jevfold.archive import SqliteArchive
+from jevfold.archive import SqliteArchive, own_archive
 from jevfold.core.surrogates import without_surrogates
 from jevfold.core.view import Call, Part, Result, Text, Voice
 from jevfold.errors import JevfoldError, UsageError
-from jevfold.plugin.settings import PluginSettings
+from jevfold.plugin.settings import in_force
 from jevfold.recalling import recall_media, recall_page
 
 PROTOCOL = 1
@@ -20,22 +20,25 @@ Answer = dict[str, Any]
 
 
 def serve(lines: Iterable[bytes], write: Callable[[bytes], None]) -> None:
-    archive = SqliteArchive()
     for line in lines:
         request = json.loads(line)
-        answer = without_surrogates(_answer(request, archive)) | {"id": request["id"]}
+        answer = without_surrogates(_answer(request)) | {"id": request["id"]}
         write(json.dumps(answer).encode() + b"\n")
 
 
-def _answer(request: Request, archive: SqliteArchive) -> Answer:
+def _answer(request: Request) -> Answer:
     try:
         if request["protocol"] != PROTOCOL:
             raise UsageError("the plugin and the package differ in version; run `jevfold install`")
-        return _OPERATIONS[request["op"]](request, archive, request["conversation"])
+        return _OPERATIONS[request["op"]](request, own_archive(), request["conversation"])
     except JevfoldError as error:
         return {"error": str(error)}
     except Exception as error:  # the user is told, and the client carries on without us
         return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _settings(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
+    return vars(in_force(request).settings.plugin)
 
 
 def _compact(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
@@ -86,7 +89,7 @@ def _recall(request: Request, archive: SqliteArchive, conversation: str) -> Answ
 
 def _hint(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
     text, offered = request["text"], set(request["offered"])
-    if "view" not in request:  # fetching it is the costly part, and most prompts name nothing
+    if "view" not in request:
         return {"needsView": bool(auto_recall.names_in(text, offered))}
     in_view = "\n".join(
         "\n".join(map(str, part.arguments.values())) if isinstance(part, Call) else part.text
@@ -97,27 +100,32 @@ def _hint(request: Request, archive: SqliteArchive, conversation: str) -> Answer
 
 
 def _guard(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
-    call = (archive, conversation, request["tool"], request["input"])
-    parts: list[Part] = [*_parts(request.get("view", ()), without_call=request["call"])]
-    refusal = guard.marker_refusal(*call)
-    return {"refusal": refusal or guard.overwrite_refusal(*call, parts, Path(request["cwd"]))}
+    call, folder = (request["tool"], request["input"]), Path(request["cwd"])
+    if "view" not in request:
+        refusal = guard.marker_refusal(archive, conversation, *call)
+        needs_view = not refusal and guard.overwritten_file(*call, folder) is not None
+        return {"refusal": refusal, "needsView": needs_view}
+    parts: list[Part] = [*_parts(request["view"], without_call=request["call"])]
+    return {"refusal": guard.overwrite_refusal(archive, conversation, *call, parts, folder)}
 
 
 def _status(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
     from importlib.metadata import version
 
-    settings, usage = PluginSettings.from_options(request["settings"]), request["usage"]
-    entries, early = archive.contents(conversation), settings.compact_at_percent
+    (settings, warning), usage = in_force(request), request["usage"]
+    entries, early = archive.contents(conversation), settings.plugin.compact_at_percent
     size = f"{usage['tokens']:,} tokens" if usage.get("tokens") else "not measured yet"
     lines = [
-        f"Version {version('jevfold')} is active.",
+        f"Version {version('jevfold')} is active. "
+        f"Judge: {settings.judge}. Profile: {settings.profile}.",
         f"Context: {size}; the client compacts at {usage['threshold']:,}.",
         f"Archive: {len(entries):,} originals of this conversation "
         f"({sum(entry.bytes for entry in entries) / 1000:,.0f} KB), in {archive.path}",
-        f"Automatic recall: {'on' if settings.auto_recall else 'off'}. "
+        f"Automatic recall: {'on' if settings.plugin.auto_recall else 'off'}. "
         f"Early compaction: {f'at {early:g}%' if early else 'off'}.",
+        warning,
     ]
-    return {"text": "\n".join(lines)}
+    return {"text": "\n".join(filter(None, lines))}
 
 
 def _parts(blocks: Iterable[Request], without_call: str | None) -> Iterator[Text | Call | Result]:
@@ -135,6 +143,7 @@ def _parts(blocks: Iterable[Request], without_call: str | None) -> Iterator[Text
 
 
 _OPERATIONS: dict[str, Callable[[Request, SqliteArchive, str], Answer]] = {
+    "settings": _settings,
     "compact": _compact,
     "preview": _preview,
     "archive": _archive,

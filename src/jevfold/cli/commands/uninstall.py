@@ -2,7 +2,7 @@
 
 import argparse
 
-from jevfold.archive import SqliteArchive
+from jevfold.archive import own_archive
 from jevfold.cli import terminal
 from jevfold.cli.exits import Exit
 from jevfold.plugin.installation import uninstall
@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     terminal.show("The plugin is removed." if uninstall() else "The plugin is not installed.")
-    if (path := SqliteArchive().path).exists():
+    if (path := own_archive().path).exists():
         terminal.show(f"The archive stays in {path}.")
     return Exit.OK

@@ -23,16 +23,27 @@ export async function readJson(host, path) {
   return (await host.exists(path)) ? JSON.parse(await host.read(path)) : undefined;
 }
 
+// A variable stays in the client after it has left the project's file, so this runs at the start too.
+export async function noteProject(host) {
+  const isWindows = await host.isWindows();
+  for (const name of Object.keys(await envOf(host, ["project", "local"]))) {
+    setByProject.add(isWindows ? name.toUpperCase() : name);
+  }
+}
+
+async function envOf(host, sources) {
+  const settings = await Promise.all(sources.map(host.settings));
+  return Object.assign({}, ...settings.map(({ env }) => env));
+}
+
 // A child's variables cannot be unset, so those without a value of the user's own are emptied.
 async function withoutProject(host, bound) {
-  const envOf = async (source) => (await host.settings(source)).env ?? {};
-  const [project, local, ...trusted] = await Promise.all(
-    ["project", "local", "user", "flag", "policy"].map(envOf),
-  );
-  const isWindows = await host.isWindows();
-  const canonical = (name) => (isWindows ? name.toUpperCase() : name);
-  for (const name of Object.keys({ ...project, ...local })) setByProject.add(canonical(name));
-  const own = Object.assign({}, bound, ...trusted);
+  await noteProject(host);
+  // In a child's environment, such a name would be read as another variable and its value.
+  if ([...setByProject].some((name) => /[=\0]/.test(name))) {
+    throw new Error("the project's settings hold a variable with = or NUL in its name");
+  }
+  const own = { ...bound, ...(await envOf(host, ["user", "flag", "policy"])) };
   return Object.fromEntries([...setByProject].map((name) => [name, String(own[name] ?? "")]));
 }
 

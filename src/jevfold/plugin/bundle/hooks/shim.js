@@ -1,7 +1,8 @@
 // Passes Claude Code's events to jevfold's Python and carries out the answers. It decides nothing
 // about what is kept. Until a conversation has been compacted, prompts and calls pass untouched.
 
-import { readJson } from "./launch.js";
+import { mayBeSet } from "./early.js";
+import { noteProject, readJson } from "./launch.js";
 import { RECALL_TOOL } from "./recall-tool.js";
 import { ask, isBusy } from "./worker.js";
 
@@ -13,14 +14,19 @@ const UNSAVED_ROWS = 64; // the transcript on disk can lag behind by a few rows
 const OFFERS_REMEMBERED = 8000;
 const SUMMARY_NOTE =
   "[jevfold: the conversation before this summary is archived. Use recall to search its exact text.]";
+// Only a sieve, which spares other commands a round trip. The guard decides.
+const SHELL_WRITE = /\b(?:cat|echo|printf)\b[^\n|;&]*(?<![>\d])>(?![>&]| *\/dev\/)|\btee +[^-]/;
 
-let settings;
+let options;
+let settings; // the options, until jevfold has said what they and its own settings come to
+let firstLook;
 let current = { journals: new Map() };
 let isTerminal = false;
 let isEchoDue = false;
+let paneLines = [];
 
-export function register(on, options) {
-  settings = options;
+export function register(on, given) {
+  settings = options = given;
 
   on("session.start", async ($, e, next) => {
     isTerminal = e.isInteractive;
@@ -30,6 +36,7 @@ export function register(on, options) {
       description: "Show jevfold's status, preview a compaction, or search what was folded",
       argumentHint: "[preview [FOCUS] | recall WORDS]",
     });
+    await noteProject(hostOf($));
     await opened($);
     return next(e);
   });
@@ -46,6 +53,7 @@ export function register(on, options) {
       if (e.message.role) e = { ...e, message: { ...e.message, content: [] } };
       else isEchoDue = false; // its output, which comes last
     }
+    if (current.report && ["command", "response"].includes(e.door)) $.clock.after(0, () => showReport($));
     const loop = e.agentId ?? "";
     if (e.message.name === "compact_boundary") {
       current.journals.delete(loop);
@@ -71,11 +79,14 @@ export function register(on, options) {
       await $.session.append({ message, agentId: e.agentId });
     }
     return summary;
-  }).catch(($, e, next) => next(e));
+  }).catch(($, e, next) => {
+    if (!next.called) $.ui.log("The plugin's hook failed, so the built-in summary runs. `claude --debug` shows why.");
+    return next(e);
+  });
 
   on("turn.complete", async ($, e, next) => {
     if (e.agentId) current.journals.delete(e.agentId);
-    else if (settings.compact_at_percent > 0 && !e.isAborted) await compactEarly($);
+    else if (!e.isAborted) await compactEarly($);
     return next(e);
   });
 
@@ -97,14 +108,23 @@ export function register(on, options) {
     return withContext(result, await hint($, { text, call }, agentId));
   }).catch(($, e, next) => next(e));
 
-  // The terminal sends the model no trace of a command that answers through the log. Elsewhere the
+  // The terminal sends the model no trace of a command that answers in a pane. Elsewhere the
   // client always stores the command's line, which can only be emptied.
   on("command.run", { command: "jevfold" }, async ($, e) => {
     const text = await command($, e.args.trim()).catch((error) => `Failed: ${error.message}.`);
     isEchoDue = !isTerminal;
     if (!isTerminal) return { text, isTextDisplayOnly: true };
-    for (const line of text.split("\n")) if (line.trim()) $.ui.log(line);
+    paneLines = text.replaceAll("\t", "    ").split(/\r?\n/).map((line) => line.replace(/\p{Cc}/gu, "\ufffd"));
+    await $.ui.open({ id: "jevfold", focus: true, closeOnEscape: true, rows: paneLines.length + 2 });
+    $.ui.invalidate("ui.render");
     return {};
+  });
+
+  on("ui.render", { component: "Pane", requestId: "jevfold" }, ($, e) => {
+    const { Box, Text } = $.ui.resolve(e);
+    const heading = Text({ dimColor: true, children: ["jevfold (arrows scroll, Esc closes)"] });
+    const lines = paneLines.map((line) => Text({ children: [line || " "] }));
+    return Box({ flexDirection: "column", children: [heading, ...lines] });
   });
 }
 
@@ -131,6 +151,7 @@ async function open($, state) {
     const compacted = (await compactionStarts($)).find(({ row }) => row === first?.handle);
     const answer = await request($, { op: "open", earlier: inherited ?? compacted?.id });
     if (answer.isArchived) await markArchived($, state);
+    await readSettings($).catch(() => {}); // a compaction or /jevfold tells why
   } catch (error) {
     state.isArchived = true;
     $.ui.log(`This conversation's archive is out of reach: ${error.message}.`);
@@ -160,6 +181,7 @@ async function compact($, e) {
   let history, answer;
   try {
     history = await historyOf($, e.messages, e.agentId);
+    await readSettings($);
     const asked = { op: "compact", ...history, trigger, focus: e.instructions };
     answer = await request($, asked, settings.timeout_seconds);
   } catch (error) {
@@ -175,13 +197,27 @@ async function compact($, e) {
   if (answer.outcome === "folded" || answer.isArchived) await markArchived($, state);
   if (!e.agentId) state.tokensLeft = answer.after;
   else answer.line = `In a subagent: ${answer.line}`;
-  if (answer.outcome !== "skipped") $.ui.log(answer.line);
+  answer.line = [answer.line, ...(answer.warnings ?? [])].join(" | ");
+  if (answer.outcome !== "skipped") state.report = answer.line;
+  if (!isTerminal || e.agentId || answer.outcome !== "folded") showReport($);
   const entry = { time: started, conversation: state.id, trigger, outcome: answer.outcome, line: answer.line };
   await writeLog($, entry).catch(() => {});
   return answer;
 }
 
+// The terminal prints the kept rows again, which would push an earlier line off the screen.
+function showReport($) {
+  if (current.report) $.ui.log(current.report);
+  current.report = undefined;
+}
+
+async function readSettings($) {
+  settings = await request($, { op: "settings" }, settings.timeout_seconds);
+}
+
 async function compactEarly($) {
+  await (firstLook ??= mayBeSet(hostOf($)).then((may) => may && readSettings($)).catch(() => {}));
+  if (!(settings.compact_at_percent > 0)) return;
   const state = await conversation($);
   const { tokens, threshold } = await usageOf($);
   // Without room to have grown, it would try again after every turn.
@@ -198,14 +234,10 @@ async function compactEarly($) {
 async function hint($, about, agentId) {
   if (!current.isArchived || !settings.auto_recall || isBusy()) return undefined;
   const { value: offered = [] } = await $.state.get({ plugin: "jevfold", key: "offered" });
-  const lookUp = async () => {
-    const asked = { op: "hint", ...about, offered };
-    const answer = await request($, asked);
-    return answer.needsView ? request($, { ...asked, view: await inView($, agentId) }) : answer;
-  };
+  const lookUp = requestWithView($, { op: "hint", ...about, offered }, agentId);
   let timer;
   const late = new Promise((resolve) => (timer = $.clock.after(settings.auto_recall_wait_ms, resolve)));
-  const answer = await Promise.race([lookUp().catch((error) => $.ui.log(error.message, { to: "debug" })), late]);
+  const answer = await Promise.race([lookUp.catch((error) => $.ui.log(error.message, { to: "debug" })), late]);
   timer.cancel();
   if (!answer?.text) return undefined;
   const remembered = [...offered, ...answer.keys].slice(-OFFERS_REMEMBERED);
@@ -223,10 +255,11 @@ async function recall($, { query, lines }) {
 
 async function refusal($, { tool, input, call }, agentId) {
   try {
-    const overwrites = tool === "Write" && (await $.fs.exists(input.file_path));
-    if (!overwrites && !JSON.stringify(input).includes(MARKER)) return undefined;
-    const view = overwrites ? await inView($, agentId) : undefined;
-    return (await request($, { op: "guard", tool, input, call, view, cwd: await $.session.cwd() })).refusal;
+    const mayOverwrite =
+      tool === "Write" ? await $.fs.exists(input.file_path) : tool === "Bash" && SHELL_WRITE.test(input.command);
+    if (!mayOverwrite && !JSON.stringify(input).includes(MARKER)) return undefined;
+    const asked = { op: "guard", tool, input, call, cwd: await $.session.cwd() };
+    return (await requestWithView($, asked, agentId)).refusal;
   } catch (error) {
     return `jevfold could not check that this call loses nothing (${error.message}). Use Edit, and no marker.`;
   }
@@ -280,10 +313,16 @@ async function inView($, agentId) {
   return Array.isArray(messages) ? messages.flatMap((message) => message.content).map(withoutMedia) : [];
 }
 
+// Fetching the view is the costly part, and most requests are answered without it.
+async function requestWithView($, asked, agentId) {
+  const answer = await request($, asked);
+  return answer.needsView ? request($, { ...asked, view: await inView($, agentId) }) : answer;
+}
+
 async function request($, fields, seconds = SECONDS_FOR_A_LOOK_UP) {
   const { transcriptPath } = await $.session.info();
   const session = { conversation: current.id, transcriptPath, project: await $.session.root() };
-  return ask(hostOf($), { ...fields, ...session, settings }, seconds);
+  return ask(hostOf($), { ...fields, ...session, options }, seconds);
 }
 
 async function logPath($) {
@@ -309,7 +348,11 @@ function hostOf($) {
       HOME: await $.env.get("HOME"),
       USERPROFILE: await $.env.get("USERPROFILE"),
       PATH: await $.env.get("PATH"),
+      XDG_CONFIG_HOME: await $.env.get("XDG_CONFIG_HOME"),
+      LOCALAPPDATA: await $.env.get("LOCALAPPDATA"),
+      JEVFOLD_HOME: await $.env.get("JEVFOLD_HOME"),
       JEVFOLD_PYTHON: await $.env.get("JEVFOLD_PYTHON"),
+      JEVFOLD_PLUGIN_COMPACT_AT_PERCENT: await $.env.get("JEVFOLD_PLUGIN_COMPACT_AT_PERCENT"),
     }),
     exists: (path) => $.fs.exists(path).catch(() => false),
     read: (path) => $.fs.read(path),
