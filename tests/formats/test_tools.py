@@ -25,6 +25,7 @@ SCRIPTS = [
     ("perl -0pi -e 's/a/b/' a.py", "EDIT", "a.py"),
     (f"apply_patch <<'EOF'\n{PATCH}\nEOF", "EDIT", "a.py"),
     ("cat > t.py <<EOF\nx\nEOF\npython t.py", "SHELL", "t.py"),
+    ("tail -50 var/worker.log", "SHELL", ""),
     ("pytest -q | tail -5", "SHELL", ""),
     ("cat a.py | python", "SHELL", ""),
     ("cat a.py && rm a.py", "SHELL", ""),

@@ -17,6 +17,8 @@ _PATCHERS = {"apply_patch", "applypatch"}
 _PRINTERS = {"echo", "printf"}
 _FILTERS = {"wc", "cut", "tr", "sort", "true", "pwd"}
 _KNOWN = {*_READERS, *_SEARCHERS, *_PATCHERS, *_PRINTERS, *_FILTERS, "tee", "perl", "mkdir", "cd"}
+# A log is a command's output: it may show failing tests, and a later look is no fresh copy of it.
+_LOGS = (".log", ".out", ".output")
 _FLAGS_WITH_VALUE = {
     "head": ("-n", "-c"),
     "tail": ("-n", "-c"),
@@ -163,6 +165,8 @@ def _effect(command: _Command) -> Effect | None:
         return None
     operands = _operands(name, words)
     if name == "sed" and not (operands and _LINE_RANGES.fullmatch(operands.pop(0))):
+        return _RUN
+    if operands and operands[0].endswith(_LOGS):
         return _RUN
     return Effect("read", operands[0]) if operands else None
 
