@@ -1,0 +1,93 @@
+"""The Compactor's recall tool, automatic recall and guard."""
+
+import json
+from pathlib import Path
+
+import pytest
+from pydantic import TypeAdapter
+from rig.api_rules import violations
+
+import jevfold
+from jevfold.auto_recall import is_suggestion
+from loops.work import Loop, folded_name, id_in, rewrites, source, user
+
+
+@pytest.fixture
+def loop(small):
+    return Loop(small()).work(8)
+
+
+def test_the_declarations_fit_each_sdks_types(small):
+    from anthropic.types import ToolParam
+    from openai.types.chat import ChatCompletionFunctionToolParam
+    from openai.types.responses import FunctionToolParam
+
+    compactor = small(recall_name="jevfold_recall")
+    for api, kind in (
+        ("anthropic", ToolParam),
+        ("openai-chat", ChatCompletionFunctionToolParam),
+        ("openai-responses", FunctionToolParam),
+    ):
+        assert '"jevfold_recall"' in json.dumps(compactor.recall_tool(api))
+        assert TypeAdapter(kind).validate_python(compactor.recall_tool(api))
+    with pytest.raises(jevfold.UsageError, match="openai-chat"):
+        compactor.recall_tool("openai")
+    assert compactor.answer({"type": "tool_use", "id": "1", "name": "recall"}, "one") is None
+
+
+@pytest.mark.parametrize("arguments", ["{", "[]", "{}", '{"query": 7}', '{"query": null}'])
+def test_a_recall_that_the_model_got_wrong_is_answered(loop, arguments):
+    call = {"type": "function_call", "call_id": "1", "name": "recall", "arguments": arguments}
+    assert loop.compactor.answer(call, "one")["output"].startswith("Recall failed")
+
+
+def test_a_marker_is_refused_in_every_kind_of_call(loop):
+    from openai.types.responses import ResponseInputItem
+
+    def responses_calls(text):
+        named = {"call_id": "1", "name": "apply_patch"}
+        yield {"type": "function_call", "arguments": json.dumps({"input": text})} | named
+        yield {"type": "custom_tool_call", "input": text} | named
+        yield {"type": "apply_patch_call", "call_id": "1", "operation": {"path": "a", "diff": text}}
+        yield {"type": "shell_call", "call_id": "1", "action": {"commands": [f"echo {text} > a"]}}
+        yield {"type": "local_shell_call", "call_id": "1", "action": {"command": ["tee", text]}}
+
+    id = id_in(loop.compactor.recall("part0_step_45", "one"))
+    for call in responses_calls(f"[jevfold {id}]"):
+        result = loop.compactor.answer(call, "one")
+        assert (
+            TypeAdapter(ResponseInputItem).validate_python(result).type == f"{call['type']}_output"
+        )
+        assert f"Recall {id}" in json.dumps(result)
+        assert loop.compactor.answer(call, "two") is None
+    assert not any(loop.compactor.answer(call, "one") for call in responses_calls("real text"))
+    assert loop.compactor.answer({"type": "text", "text": "No call."}, "one") is None
+
+
+def test_with_a_workspace_a_file_seen_only_in_part_is_not_overwritten(small):
+    Path("part0.py").write_text(source("part0"), encoding="utf-8")
+    loop = Loop(small(workspace=".")).work(8)
+    write = ("Write", {"file_path": "part0.py", "content": "short"}, "one")
+    assert "not in view" in loop.compactor.refusal(*write)
+    assert small().refusal(*write) is None
+    loop.turn("part0")
+    assert loop.compactor.refusal(*write) is None
+
+
+def test_a_failure_brings_a_quote_once_and_only_at_the_end(loop):
+    name = folded_name(loop.send(), "part0")
+    first = len(loop.requests)
+    loop.history.append(user("Run the tests."))
+    for _ in range(2):
+        loop.call("Bash", {"command": "pytest"}, f"NameError: {name}", failed=True)
+        assert loop.send() == loop.send()
+    assert json.dumps(loop.requests[-1]).count(f"def {name}(order)") == 1
+    assert is_suggestion(json.dumps(loop.requests[first + 1][-1]))
+    assert rewrites(loop.requests[first - 1 :]) == []
+    assert violations(loop.requests[-1]) == []
+
+
+def test_automatic_recall_can_be_turned_off(small):
+    loop = Loop(small(auto_recall=False)).work(8)
+    loop.turn(prompt=f"Explain {folded_name(loop.send(), 'part0')}.")
+    assert not is_suggestion(json.dumps(loop.send()))
