@@ -74,7 +74,7 @@ def test_an_odd_or_broken_history_gets_no_worse_and_settles(judge, seed):
 
     assert faults(done.messages) <= faults(history)
     assert done.messages[-1]["role"] == history[-1]["role"]
-    for unknown in ("hologram", "srv", "The date"):
+    for unknown in ("hologram", "web_search", "The date"):
         assert str(done.messages).count(unknown) == str(history).count(unknown)
     assert (done.stats.tokens_after > target) == bool(done.stats.shortfall)
     assert jevfold.compact(done.messages, target, **options).messages == done.messages
