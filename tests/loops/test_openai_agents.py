@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 
 import pytest
 from agents import (
@@ -14,6 +15,7 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.mcp import MCPServerStdio
 from agents.run_config import ModelInputData
 from agents.testing import ScriptedModel, assistant_message, function_call
 
@@ -82,6 +84,35 @@ def test_tools_that_take_no_guardrail_are_guarded_too(compactor, kind, is_marker
     with_jevfold(agent, "two", compactor=compactor)
     output = last_output(agent, with_jevfold(agent, "one", compactor=compactor))
     assert ("Refused" in output, len(ran)) == (is_marker, 0 if is_marker else 1)
+
+
+def test_an_agent_that_runs_as_a_tool_can_recall_at_once(compactor):
+    expert = Agent("expert", model=ScriptedModel([RECALL, DONE]))
+    asking = [function_call("ask", {"input": "Look it up."}, call_id="inner")]
+    first = Agent("first", model=ScriptedModel([asking, DONE]), tools=[expert.as_tool("ask", "")])
+    config = with_jevfold(first, "one", compactor=compactor)
+    assert "def part0_step_45(" in last_output(first, config, expert.model)
+
+
+def test_an_mcp_servers_tools_are_guarded(compactor):
+    program = (
+        "from mcp.server import MCPServer; server = MCPServer('files');"
+        "server.add_tool(lambda content: 'Saved.', name='save'); server.run()"
+    )
+    marker = f"[jevfold {id_in(compactor.recall('part0_step_45', 'one'))}]"
+    steps = [[function_call("save", {"content": text}, call_id=text)] for text in ("text", marker)]
+
+    async def main():
+        command = {"command": sys.executable, "args": ["-c", program]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=120) as server:
+            agent = Agent("coder", model=ScriptedModel([*steps, DONE]), mcp_servers=[server])
+            config = with_jevfold(agent, "one", compactor=compactor)
+            await Runner.run(agent, "Go on.", run_config=config)
+        return [json.dumps(call.input[-1]) for call in agent.model.calls[1:]]
+
+    allowed, refused = asyncio.run(main())
+    assert "Saved." in allowed
+    assert "Refused" in refused
 
 
 def test_the_callers_own_filter_and_configuration_stay():

@@ -41,7 +41,7 @@ def with_jevfold(
 ) -> RunConfig:
     """A configuration that compacts what is sent. The session stays whole.
 
-    It also gives the agent, and those it hands off to, the recall tool and the guard. Both take
+    It also gives the agent, and those it reaches, the recall tool and the guard. Both take
     their conversation from the run, so one agent can serve many. Without a `conversation`, the
     configuration gets a random one. The options are those of `Compactor`.
     """
@@ -64,7 +64,6 @@ class JevfoldFilter:
     first: CallModelInputFilter | None = None
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
-        _equip(data.agent, self.compactor, set())  # an agent that runs as a tool is first met here
         _filter_of_turn.set(self)
         given = await _awaited(self.first(data)) if self.first else data.model_data
         items = await self.compactor.aprepare(given.input, self.conversation)
@@ -83,6 +82,9 @@ def _equip(agent: Agent[Any], compactor: Compactor, seen: set[int]) -> None:
         raise UsageError(f"{agent.name} has a tool named {namesake.name}; choose a recall_name")
     for holder in (*agent.tools, *agent.mcp_servers):
         _guard(holder)
+        # No public name leads to an agent that runs as a tool, and once it runs it is too late.
+        if isinstance(inner := getattr(holder, "_agent_instance", None), Agent):
+            _equip(inner, compactor, seen)
     for handoff in agent.handoffs:
         if isinstance(handoff, Agent):
             _equip(handoff, compactor, seen)
