@@ -92,8 +92,10 @@ class BuiltInArchive:
         with self._database.reading() as db:
             number = links.number_of(db, conversation)
             keys = plans.keys(db, number)
-        if number is not None:
-            self._note_use(keys_of(number)[:1])
+            own = [] if number is None else keys_of(number)[:1]
+            is_stale = upkeep.unused_since(db, own, time.time() - _USE_RESOLUTION_SECONDS)
+        if is_stale:  # asked here first, because each request would pay for another connection
+            self._note_use(own)
         return keys
 
     def get_plans(self, conversation: str, keys: Collection[str]) -> dict[str, bytes]:

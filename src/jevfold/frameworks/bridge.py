@@ -41,6 +41,8 @@ def prepared(
         sent[at][number] = part
     output: list[Message] = []
     for at, message in enumerate(messages):
+        if given[at] and at not in sent:
+            continue
         outcomes: Outcomes = [
             None if (now := sent[at].get(number)) is part else now["content"] if now else []
             for number, part in enumerate(given[at])
