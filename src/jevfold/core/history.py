@@ -95,6 +95,13 @@ class History:
         return [unit for unit in self.units if unit.kind == "call"]
 
     @cached_property
+    def unread_calls(self) -> list[Unit]:
+        """Those whose results came after the model last spoke, newest first."""
+        spoken = (unit.turn for unit in reversed(self.units) if unit.kind in ("call", "assistant"))
+        last_response = next(spoken, 0)
+        return [unit for unit in reversed(self.calls) if unit.last_turn > last_response]
+
+    @cached_property
     def last_turn(self) -> int:
         return self.parts[-1].turn if self.parts else 0
 

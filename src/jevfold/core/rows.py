@@ -17,6 +17,7 @@ from jevfold.core.tokens import byte_weights
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float32]
+Reals = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 
 HUGE_LINE_BYTES = 1500
@@ -162,9 +163,13 @@ class Rows:
         self.piece_weight: Ints = np.diff(np.concatenate([[0], whole])[self.first_row])
 
 
-def mix(hashes: Hashes, more: Hashes) -> Hashes:
+def mix(hashes: Hashes, more: Hashes | int = 0) -> Hashes:
     mixed: Hashes = (hashes ^ more) * _MIX
     return mixed ^ (mixed >> np.uint64(29))
+
+
+def sums_by(group: Ints, values: np.ndarray, groups: int = 0) -> Reals:
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)
 
 
 def dense_ids(hashes: Hashes) -> Ints:

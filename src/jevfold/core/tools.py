@@ -14,8 +14,8 @@ MAX_TARGET_CHARS = 200
 PATH_KEYS = ("file_path", "notebook_path", "filePath", "relative_path", "filename", "path")
 COMMAND_KEYS = ("command", "cmd", "commands")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory")
-_OLD_TEXT_KEYS = ("old_string", "old_str", "oldString")
-_PATCH_KEYS = ("input", "patch", "patchText")
+OLD_TEXT_KEYS = ("old_string", "old_str", "oldString")
+PATCH_KEYS = ("input", "patch", "patchText")
 _TARGET_KEYS = (*COMMAND_KEYS, "url", "pattern", "query", "skill", "subject", "description")
 
 
@@ -97,7 +97,7 @@ def action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
         is_new = arguments.get("type") == "create_file"
         return Action(ToolKind.WRITE if is_new else kind, path.removeprefix("./"))
     if kind is ToolKind.EDIT:
-        return _action(effect_of_patch(_first_text(arguments, _PATCH_KEYS)), arguments)
+        return _action(effect_of_patch(_first_text(arguments, PATCH_KEYS)), arguments)
     return Action(kind)
 
 
@@ -119,9 +119,9 @@ def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
     action = action_of(tool, arguments)
     if action.kind not in (ToolKind.EDIT, ToolKind.WRITE):
         return []
-    if old := _first_text(arguments, _OLD_TEXT_KEYS):
+    if old := _first_text(arguments, OLD_TEXT_KEYS):
         return [old]
-    return old_sides(action.script or _first_text(arguments, (*_PATCH_KEYS, "diff")))
+    return old_sides(action.script or _first_text(arguments, (*PATCH_KEYS, "diff")))
 
 
 def script_in_argv(argv: object) -> str | None:

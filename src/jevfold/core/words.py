@@ -1,5 +1,7 @@
 """Every word of every row. A name is a word that is plainly no English: an identifier, a file."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from jevfold.core.rows import Bools, Ints, Rows, dense_ids, mix
@@ -12,6 +14,14 @@ _CLASS_OF_BYTE = bytes(
     _LOWER * char.islower() + _UPPER * char.isupper() + _OTHER * (char.isdigit() or char in b"_-")
     for char in (bytes([byte]) for byte in range(256))
 )
+
+
+class Parts(NamedTuple):
+    """The runs of letters in each distinct word: `parse` and `Header` in `parseHeader`."""
+
+    word: Ints
+    start: Ints
+    length: Ints
 
 
 class Words:
@@ -40,10 +50,10 @@ class Words:
         hashes = rows.load(self.start, self.length)
         longer = np.flatnonzero(self.length > 8)
         hashes[longer] = rows.fingerprint(self.start[longer], self.length[longer], samples=4)
-        self.id: Ints = dense_ids(mix(hashes, np.zeros_like(hashes)))
+        self.id: Ints = dense_ids(mix(hashes))
         self.count = int(self.id.max(initial=-1)) + 1
-        per_row = np.diff(np.searchsorted(self.start, rows.start), append=len(self.start))
-        self.row: Ints = np.repeat(np.arange(len(rows)), per_row)
+        self.first_of_row: Ints = np.append(np.searchsorted(self.start, rows.start), len(long))
+        self.row: Ints = np.repeat(np.arange(len(rows)), np.diff(self.first_of_row))
 
         self.example: Ints = np.zeros(self.count, np.intp)
         """For each id, one of its occurrences."""
@@ -68,6 +78,16 @@ class Words:
             has_extension | self.is_camel | any_of(spelling == _OTHER)
         )
         self._data = rows.data
+
+        is_letter = (spelling == _LOWER) | (spelling == _UPPER)
+        is_boundary = ~is_letter
+        is_boundary[1:] |= hump[:-1] | ~is_letter[:-1]
+        is_boundary[offsets] = True
+        bounds = np.flatnonzero(is_boundary)
+        sizes = np.diff(bounds, append=len(spelling))
+        bounds, sizes = bounds[sizes >= MIN_WORD_BYTES], sizes[sizes >= MIN_WORD_BYTES]
+        word = np.searchsorted(offsets, bounds, "right") - 1
+        self.parts = Parts(word, start[word] + bounds - offsets[word], sizes)
 
     def spelling(self, id: int) -> str:
         at = self.example[id]

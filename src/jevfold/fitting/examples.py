@@ -5,23 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevfold.core.rows import Floats
+from jevfold.core.rows import Floats, Ints
 from jevfold.core.units import read_history
 from jevfold.fitting.labels import true_uses
 from jevfold.formats.recognition import view_of
 from jevfold.hindsight.history import Stretch
 from jevfold.hindsight.needs import Cut, common_strings, cuts
-from jevfold.judges.local.features import extract
-from jevfold.judges.local.network import STEPS, rounded
+from jevfold.judges.local.features import Features, Uses, extract
+from jevfold.judges.local.network import Inputs
 
 _UNUSED_ROWS_PER_CUT = 250
+_EDITED_ROWS_PER_CUT = 120
 _UNUSED_NAMES_PER_CUT = 150
 _RECENT_CALLS = 15
-_LARGEST_SHARE = 0.1  # or a cut with one need would outweigh many with dozens
 
 
 class Examples(NamedTuple):
-    inputs: Floats
+    """Targets and weights have a column for each kind of need."""
+
+    inputs: Inputs
     targets: Floats
     weights: Floats
 
@@ -50,24 +52,39 @@ def sample(cases: Iterable[Cut]) -> Iterator[tuple[Examples, Examples]]:
         history = read_history(view_of(cut.history).parts, {})
         features = extract(history)
         uses = true_uses(cut, history, features)
+        yield _rows(cut, features, uses, random), _names(cut, features, uses, random)
 
-        def draw(
-            piece: np.ndarray, inputs: Floats, targets: Floats, chance: np.ndarray
-        ) -> Examples:
-            chance = np.where(targets.any(axis=1), 1, np.minimum(chance, 1))
-            drawn = random.random(len(chance)) < chance
-            inputs = np.hstack([features.of_pieces[piece[drawn]], inputs[drawn]])  # noqa: B023
-            return Examples(
-                rounded(inputs) / STEPS,
-                np.minimum(targets[drawn], _LARGEST_SHARE),
-                (1 / chance[drawn]).astype(np.float32),
-            )
 
-        is_recent = features.pieces.age[features.row_piece] < _RECENT_CALLS
-        row_chance = np.where(is_recent, 2, 0.8) * _UNUSED_ROWS_PER_CUT / max(len(is_recent), 1)
-        name_chance = np.array(_UNUSED_NAMES_PER_CUT / max(len(uses.name), 1))
-        row_targets = np.column_stack([uses.line, uses.edit])
-        yield (
-            draw(features.row_piece, features.of_rows, row_targets, row_chance),
-            draw(features.name_piece, features.of_names, uses.name[:, None], name_chance),
-        )
+def _rows(cut: Cut, features: Features, uses: Uses, random: np.random.Generator) -> Examples:
+    is_recent = features.cast.age[features.row_piece] < _RECENT_CALLS
+    chance = np.where(is_recent, 2.5, 0.8) * _UNUSED_ROWS_PER_CUT / max(len(is_recent), 1)
+    chance[uses.line > 0] = 1
+    chance[uses.edit > 0] = _EDITED_ROWS_PER_CUT / max(int(np.count_nonzero(uses.edit)), 1)
+    weights = np.column_stack(
+        [features.line_share * _trust(cut.lines), np.full(len(chance), _trust(cut.edits))]
+    )
+    every = Examples(features.of_rows, np.column_stack([uses.line, uses.edit]), weights)
+    return _drawn(every, features.of_pieces, features.row_piece, chance, random)
+
+
+def _names(cut: Cut, features: Features, uses: Uses, random: np.random.Generator) -> Examples:
+    chance = np.where(uses.name > 0, 1, _UNUSED_NAMES_PER_CUT / max(len(uses.name), 1))
+    weights = np.full((len(chance), 1), _trust(cut.names))
+    every = Examples(features.of_names, uses.name[:, None], weights)
+    return _drawn(every, features.of_pieces, features.name_piece, chance, random)
+
+
+def _trust(needs: Sequence[str]) -> float:
+    """A cut with many needs says more than a cut with one, though both count alike when scored."""
+    return float(np.clip(len(needs), 1, 20) ** 0.3)
+
+
+def _drawn(
+    every: Examples, of_pieces: Inputs, piece: Ints, chance: np.ndarray, random: np.random.Generator
+) -> Examples:
+    drawn = random.random(len(chance)) < chance
+    return Examples(
+        np.hstack([of_pieces[piece[drawn]], every.inputs[drawn]]),
+        every.targets[drawn],
+        (every.weights[drawn] / np.minimum(chance[drawn, None], 1)).astype(np.float32),
+    )

@@ -35,9 +35,9 @@ def true_uses(cut: Cut, history: History, features: Features) -> Uses:
     is_needed = [history.words.spelling(id) in names for id in features.names.tolist()]
     scored = line_of_row[features.rows]
     return Uses(
-        (line_use[scored] * features.line_is_open).astype(np.float32),
+        (line_use[scored] * (features.line_share > 0)).astype(np.float32),
         edit_use[scored].astype(np.float32),
-        np.array(is_needed, np.float32) / max(len(names), 1),
+        (np.array(is_needed) / max(len(names), 1)).astype(np.float32),
     )
 
 

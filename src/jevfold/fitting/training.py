@@ -1,7 +1,7 @@
-"""Fit the networks with scikit-learn, and round them to whole numbers."""
+"""Fit the judge's two networks, from scratch or onwards from an earlier fit."""
 
-import warnings
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -9,67 +9,34 @@ from jevfold.errors import UsageError
 from jevfold.fitting.examples import Examples, sample
 from jevfold.hindsight.needs import Cut
 from jevfold.judges.local.model import Model
-from jevfold.judges.local.network import LARGEST_VALUE, STEPS, WEIGHT_STEPS, Network
+from jevfold.judges.local.network import Network
 
-_LAYERS = (48, 16)
-_PENALTY = 0.2
-_PASSES = 3
-_BATCH = 512
-_MEAN_TARGET = 0.02
 _FEWEST_USES = 50
+_TEACHERS = 5
 
 
-def fit(cases: Iterable[Cut]) -> Model:
-    """The same cuts give the same model. Pass them through a progress bar to see it work."""
-    try:
-        import sklearn  # noqa: F401
-    except ImportError as error:
-        raise UsageError("fitting needs the extra: pip install 'jevfold[fit]'") from error
-    return fit_examples(list(sample(cases)))
+def fit(cases: Iterable[Cut], start: Model | None = None) -> Model:
+    """The same cuts give the same model. From a `start`, it moves only as far as they show."""
+    if find_spec("autograd") is None:
+        raise UsageError("fitting needs the extra: pip install 'jevfold[fit]'")
+    return fit_examples(list(sample(cases)), start)
 
 
-def fit_examples(samples: Sequence[tuple[Examples, Examples]]) -> Model:
+def fit_examples(samples: Sequence[tuple[Examples, Examples]], start: Model | None = None) -> Model:
     if not samples:
         raise UsageError("too little data to fit: no conversation is long enough to cut")
-    rows, names = (
-        _fit_network(Examples(*map(np.concatenate, zip(*of_kind, strict=True))))
-        for of_kind in zip(*samples, strict=True)
-    )
-    return Model(rows, names)
+    rows, names = zip(*samples, strict=True)
+    return Model(_network(rows, start and start.rows), _network(names, start and start.names))
 
 
-def _fit_network(examples: Examples) -> Network:
-    """Poisson regression: the output is the log of an expected share."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPRegressor
+def _network(of_cuts: Sequence[Examples], start: Network | None) -> Network:
+    from jevfold.fitting.descent import Lessons
 
-    inputs, targets, weights = examples
-    if np.count_nonzero(targets, axis=0).min() < _FEWEST_USES:
+    lessons = Lessons(of_cuts)
+    if start is not None:
+        return lessons.in_whole_numbers(lessons.learn(0, start))
+    if np.count_nonzero(lessons.targets, axis=0).min() < _FEWEST_USES:
         raise UsageError("too little data to fit: these conversations reuse too few lines or edits")
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0) + 0.1
-    scale = _MEAN_TARGET / np.average(targets, axis=0, weights=weights)
-    learner = MLPRegressor(
-        loss="poisson",
-        hidden_layer_sizes=_LAYERS,
-        alpha=_PENALTY,
-        batch_size=min(_BATCH, len(inputs)),
-        max_iter=_PASSES,
-        learning_rate_init=2e-3,
-        random_state=0,
-    )
-    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-        learner.fit(
-            (inputs - centre) / spread, (targets * scale).squeeze(), weights / weights.mean()
-        )
-    layers, biases = list(learner.coefs_), list(learner.intercepts_)
-    layers[0] = layers[0] / spread[:, None]
-    biases[0] = biases[0] - centre @ layers[0]
-    biases[-1] = biases[-1] - np.log(scale)
-    network = Network(
-        [np.rint(layer * WEIGHT_STEPS).astype(np.float32) for layer in layers],
-        [np.rint(bias * WEIGHT_STEPS * STEPS).astype(np.float32) for bias in biases],
-    )
-    for layer, bias in zip(*network, strict=True):
-        if (np.abs(layer).sum(axis=0) * LARGEST_VALUE + np.abs(bias)).max() >= 2**24:
-            raise UsageError("the fit diverged: its sums would not be exact")
-    return network
+    # Each fit has whims of its own. Their mean has fewer, and one network can imitate it.
+    teachers = [lessons.learn(seed) for seed in range(_TEACHERS)]
+    return lessons.in_whole_numbers(lessons.imitate(teachers))

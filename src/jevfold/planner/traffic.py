@@ -14,12 +14,12 @@ from jevfold.planner.prose import whole
 from jevfold.planner.selection import Selection
 
 # Shares of the room. Each is a most: what a step leaves unspent goes to the judge's ranking.
-UNREAD_SHARE = 0.5
-UNREAD_EXCERPT_SHARE = 0.2
+UNREAD_SHARE = 0.35
+UNREAD_EXCERPT_SHARE = 0.15
 RECALLED_SHARE = 0.9
-RECENT_SHARE = 0.3
+RECENT_SHARE = 0.15
 FOCUS_SHARE = 0.5
-TARGETS_SHARE = 0.05
+TARGETS_SHARE = 0.02
 _TRACE_SHARE = 0.35
 _TRACE_SHARE_OF_SMALL_ROOM = 0.8
 _SMALL_ROOM = 5000
@@ -31,11 +31,8 @@ class TrafficBuyer:
     ) -> None:
         self._history, self._units, self._ranking, self._options = history, units, ranking, options
         self._floors = floors(history)
-        spoken = (u.turn for u in reversed(history.units) if u.kind in ("call", "assistant"))
-        last_response = next(spoken, 0)
         recent_from = history.last_turn - options.recent_turns
         self._recent = [unit for unit in reversed(history.calls) if unit.last_turn > recent_from]
-        self._unread = [unit for unit in reversed(history.calls) if unit.last_turn > last_response]
 
     def buy(self, selection: Selection, room: float, cutoff: int | None) -> None:
         """With a `cutoff`, keep only so many of the judge's spans; else fill the room."""
@@ -66,25 +63,27 @@ class TrafficBuyer:
     def _buy_unread(self, selection: Selection, room: float, limit: float) -> None:
         """Whole if they fit their share. Folding what was just recalled would only loop."""
         history, start = self._history, selection.spent
-        for unit in sorted(self._unread, key=selection.cost_of_keeping):
+        for unit in sorted(history.unread_calls, key=selection.cost_of_keeping):
             fraction = RECALLED_SHARE if unit.tool_kind is ToolKind.RECALL else UNREAD_SHARE
             if selection.spent + selection.cost_of_keeping(unit) <= start + fraction * room:
                 selection.keep(unit, "not read yet")
         cut = [
             piece
-            for unit in self._unread
+            for unit in history.unread_calls
             for piece in history.pieces_of(unit, "result")
             if piece not in selection.whole or unit.number not in selection.reasons
         ]
+        ranked: dict[int, list[Span]] = {piece: [] for piece in cut}
+        for span in self._ranking.spans if cut else ():
+            ranked.get(history.rows.piece.item(span.start), []).append(span)
         for piece in cut:
             is_recall = history.units[history.pieces[piece].unit].tool_kind is ToolKind.RECALL
             fraction = RECALLED_SHARE if is_recall else UNREAD_EXCERPT_SHARE
             most = min(limit, selection.spent + fraction * room / len(cut))
             rows = history.rows_of(piece)
-            ranked = (span for span in self._ranking.spans if span.start in rows)
             selection.buy(Span(rows.start, rows.start + 1, "not read yet"), limit)
             selection.buy(Span(rows.stop - 1, rows.stop, "not read yet"), most)
-            selection.buy_all(ranked, most)
+            selection.buy_all(ranked[piece], most)
             selection.buy_ends(rows, "not read yet", most)
 
     def _buy_traces(self, selection: Selection, limit: float) -> None:

@@ -10,6 +10,7 @@ from jevfold.fitting.training import fit
 from jevfold.hindsight.history import read_stretches
 from jevfold.hindsight.needs import Cut
 from jevfold.hindsight.workers import Progress, Workers
+from jevfold.judges.local.model import shipped_model
 from jevfold.settings import Settings, override
 from jevfold.tuning import grid
 from jevfold.tuning.scoring import Gain, Record, gain, records
@@ -52,4 +53,4 @@ def _refit(paths: list[Path], progress: Progress) -> str:
             yield cut
         progress("Fitting")
 
-    return fit(counted()).to_json()
+    return fit(counted(), start=shipped_model()).to_json()

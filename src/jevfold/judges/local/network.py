@@ -4,40 +4,50 @@ Inputs, weights and activations are integers held in float32. No sum leaves the 
 holds exactly, so the order in which a matrix library adds them cannot matter.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jevfold.core.rows import Floats, Ints
 
+Inputs = NDArray[np.uint8]
+"""A row for each example, and a column for each feature."""
+
 STEPS = 16
 """Inputs and activations are rounded to 1/16."""
-WEIGHT_STEPS = 512
-LARGEST_VALUE = 16 * STEPS
-_BLOCK_ROWS = 2048  # small enough to stay in the processor's cache
+WEIGHT_STEPS = 1024
+LARGEST_VALUE = 255
+_BLOCK_ROWS = 1024  # small enough to stay in the processor's cache
 
 
 class Network(NamedTuple):
     weights: list[Floats]
     biases: list[Floats]
 
-    def predict(self, of_pieces: Floats, piece: Ints, inputs: Floats) -> Floats:
-        """Each example is the features of its piece, which many share, and then its own."""
+    def predict(self, of_pieces: Inputs, piece: Ints, inputs: Inputs) -> Floats:
+        """Logs of odds. Each example is the features of its piece, and then its own."""
         shared_weights, own_weights = np.split(self.weights[0], [of_pieces.shape[1]])
-        shared = rounded(of_pieces) @ shared_weights + self.biases[0]
+        shared = of_pieces.astype(np.float32) @ shared_weights + self.biases[0]
         logs = np.empty((len(inputs), len(self.biases[-1])), np.float32)
         for start in range(0, len(inputs), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            sums = rounded(inputs[block]) @ own_weights
-            sums += shared[piece[block]]
+            sums = inputs[block].astype(np.float32) @ own_weights
+            sums += shared.take(piece[block], axis=0)
             for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-                sums = rounded(sums, 1 / WEIGHT_STEPS) @ weights
+                sums *= np.float32(1 / WEIGHT_STEPS)
+                sums = np.rint(sums.clip(0, LARGEST_VALUE, out=sums), out=sums) @ weights
                 sums += bias
             logs[block] = sums
-        return np.exp(np.minimum(logs / (STEPS * WEIGHT_STEPS), 0))
+        return logs / np.float32(STEPS * WEIGHT_STEPS)
 
 
-def rounded(values: Floats, scale: float = STEPS) -> Floats:
-    steps = values * np.float32(scale)
-    np.clip(steps, 0, LARGEST_VALUE, out=steps)
-    return np.rint(steps, out=steps)
+def as_inputs(columns: Sequence[np.ndarray]) -> Inputs:
+    inputs = np.empty((len(columns), len(columns[0])), np.uint8)
+    for column, steps in zip(columns, inputs, strict=True):
+        if column.dtype == bool:
+            np.multiply(column.view(np.uint8), STEPS, out=steps)
+        else:
+            steps[:] = np.minimum(column * np.float32(STEPS) + np.float32(0.5), LARGEST_VALUE)
+    return inputs.T

@@ -1,0 +1,96 @@
+"""What part each piece plays in the conversation, and how old it is."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from jevfold.core.history import History, Piece, Unit
+from jevfold.core.rows import Bools, Ints
+from jevfold.core.tools import COMMAND_KEYS, OLD_TEXT_KEYS, PATCH_KEYS, PATH_KEYS, ToolKind
+
+NEVER = 400
+"""The age, in calls, of what did not happen. Older things count as this old."""
+
+
+class Role(IntEnum):
+    READ = 0
+    OUTPUT = 1
+    MATCHES = 2
+    REPORT = 3
+    RECEIPT = 4
+    NEW_TEXT = 5
+    OLD_TEXT = 6
+    CONTENT = 7
+    COMMAND = 8
+    PATH = 9
+    BRIEF = 10
+    DESCRIPTION = 11
+    ARGUMENT = 12
+    TYPED = 13
+    ASSISTANT = 14
+    HOST = 15
+    IGNORED = 16
+
+
+TOOL_ROLES = int(Role.TYPED)
+"""Roles below this number are tool traffic."""
+PROSE = (Role.TYPED, Role.ASSISTANT, Role.HOST)
+
+_RESULT_ROLES = {
+    **dict.fromkeys((ToolKind.READ, ToolKind.RECALL), Role.READ),
+    ToolKind.SEARCH: Role.MATCHES,
+    **dict.fromkeys(
+        (ToolKind.SUBAGENT, ToolKind.PLAN, ToolKind.SKILL, ToolKind.QUESTION), Role.REPORT
+    ),
+    **dict.fromkeys((ToolKind.EDIT, ToolKind.WRITE, ToolKind.TODO), Role.RECEIPT),
+}
+_ARGUMENT_ROLES = {
+    **dict.fromkeys(("new_string", "new_str", "newString", "edits"), Role.NEW_TEXT),
+    **dict.fromkeys(OLD_TEXT_KEYS, Role.OLD_TEXT),
+    **dict.fromkeys(("content", "file_text"), Role.CONTENT),
+    **dict.fromkeys((*COMMAND_KEYS, "code"), Role.COMMAND),
+    **dict.fromkeys(PATH_KEYS, Role.PATH),
+    **dict.fromkeys(("prompt", "plan", "todos", "subject"), Role.BRIEF),
+    "description": Role.DESCRIPTION,
+}
+_CARRIERS_OF_CHANGES = frozenset((*COMMAND_KEYS, *PATCH_KEYS, "diff"))
+_ROLE_OF_CHANGE = {ToolKind.EDIT: Role.NEW_TEXT, ToolKind.WRITE: Role.CONTENT}
+_PROSE_ROLES = {
+    "typed": Role.TYPED,
+    "assistant": Role.ASSISTANT,
+    "host": Role.HOST,
+    "instructions": Role.HOST,
+}
+
+
+class Cast(NamedTuple):
+    """An age is the number of calls that came later."""
+
+    role: Ints
+    age: Ints
+    unit_age: Ints
+
+    def playing(self, *roles: Role) -> Bools:
+        """For each piece, whether it has one of the roles."""
+        wanted = np.zeros(len(Role), bool)
+        wanted[list(roles)] = True
+        return wanted[self.role]
+
+
+def cast_of(history: History) -> Cast:
+    units = history.units
+    role = np.array([_role(piece, units[piece.unit]) for piece in history.pieces], np.intp)
+    calls = np.cumsum([unit.kind == "call" for unit in units])
+    unit_age = np.minimum(calls[-1] - calls, NEVER)
+    return Cast(role, unit_age[history.unit_of_piece], unit_age)
+
+
+def _role(piece: Piece, unit: Unit) -> Role:
+    if piece.kind == "result":
+        return _RESULT_ROLES.get(unit.tool_kind, Role.OUTPUT)
+    if piece.kind != "argument":
+        return _PROSE_ROLES.get(unit.kind, Role.IGNORED)
+    if piece.name in _CARRIERS_OF_CHANGES and unit.tool_kind in _ROLE_OF_CHANGE:
+        return _ROLE_OF_CHANGE[unit.tool_kind]
+    return _ARGUMENT_ROLES.get(piece.name, Role.ARGUMENT)
