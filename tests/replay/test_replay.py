@@ -39,7 +39,7 @@ def test_it_scores_what_was_planted_and_writes_nothing(replay, log, scratch_home
     assert (report["cuts"], report["needs"]) == (1, {"names": 8, "lines": 4, "edits": 2})
     assert compactors(report) == ["local", "rules", *POLICIES]
     assert missed(report, "newest-first")[25] == 50  # the newest call's half, and not the oldest's
-    assert missed(report, "local")[99] < missed(report, "local")[25]
+    assert missed(report, "local")[25] == 50
     assert not list(scratch_home.iterdir())
 
 

@@ -77,7 +77,7 @@ def test_no_copy_of_folded_text_lingers_and_usage_is_zeroed(compact, log):
     log.records.append({"type": "api-request-blob", "message": {"content": listing("step_0")}})
     log.row("progress", data={"output": listing("step_0")})
     log.work(20)
-    written, _ = compact(log.data(), 8000)
+    written, _ = compact(log.data(), 3000)
     in_view = json.dumps(sent(written)).encode()
     for name in (b"total_written_", b"total_step_0_"):
         assert written.count(name) == in_view.count(name) < 150

@@ -23,6 +23,7 @@ Layers = list[Floats]
 _HIDDEN = (48, 16)
 _BATCH = 1024
 _PASSES = 2
+_FEWEST_STEPS = 200
 _RATE = 3e-3
 _RATE_ONWARDS = 1e-3
 _WARM_UP_STEPS = 50
@@ -37,6 +38,8 @@ class Lessons:
         self._cut = np.repeat(np.arange(len(of_cuts)), [len(one.inputs) for one in of_cuts])
         used = (weights * self.targets).sum(axis=0)  # each kind of need counts alike
         self._weights = weights * (len(weights) / 10 / np.where(used > 0, used, np.inf))
+        self._batches = -(-len(weights) // _BATCH)
+        self._passes = max(_PASSES, _FEWEST_STEPS // self._batches)
         some = self._inputs[:: 1 + len(weights) // 100_000]
         self._centre = some.mean(axis=0).astype(np.float32)
         self._spread = some.std(axis=0).astype(np.float32) + 2
@@ -47,7 +50,7 @@ class Lessons:
         anchor = [layer * (start is not None) for layer in layers]
 
         def batches() -> Iterator[tuple[Any, ...]]:
-            for _ in range(_PASSES):
+            for _ in range(self._passes):
                 expected = self._weights * np.exp(self._logs(layers))
                 scale = self._of_cut(self._weights * self.targets) / (self._of_cut(expected) + 1e-9)
                 for at in self._shuffled(random):
@@ -67,7 +70,9 @@ class Lessons:
         wanted = np.mean([self._logs(teacher) for teacher in teachers], axis=0)
         layers = self._fresh(random)
         batches = (
-            (self._scaled(at), wanted[at]) for _ in range(_PASSES) for at in self._shuffled(random)
+            (self._scaled(at), wanted[at])
+            for _ in range(self._passes)
+            for at in self._shuffled(random)
         )
 
         def loss(layers: Layers, inputs: Floats, logs: Floats) -> Any:
@@ -108,17 +113,17 @@ class Lessons:
 
     @property
     def _steps(self) -> int:
-        return _PASSES * -(-len(self._cut) // _BATCH)
+        return self._passes * self._batches
 
     def _shuffled(self, random: np.random.Generator) -> list[Ints]:
-        return np.array_split(random.permutation(len(self._cut)), self._steps // _PASSES)
+        return np.array_split(random.permutation(len(self._cut)), self._batches)
 
     def _scaled(self, at: Ints) -> Floats:
         scaled: Floats = (self._inputs[at] - self._centre) / self._spread
         return scaled
 
     def _logs(self, layers: Layers) -> Floats:
-        blocks = np.array_split(np.arange(len(self._cut)), self._steps // _PASSES)
+        blocks = np.array_split(np.arange(len(self._cut)), self._batches)
         return np.concatenate([_forward(layers, self._scaled(at)) for at in blocks])
 
     def _of_cut(self, values: Floats) -> Floats:
