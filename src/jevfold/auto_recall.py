@@ -32,6 +32,17 @@ _CANDIDATE = re.compile(r"\w+(?:[-./\\]\w+)*", re.ASCII)
 _PATH = re.compile(r".*[/\\].*\.\w+|[\w.-]{3,}\.[a-z]{1,4}|(?:[\w.-]+[/\\]){2,}[\w.-]+")
 _COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]\d{3}|\d[a-f]+\d")
 _TICKET = re.compile(r"[A-Z]{2,}-\d+|[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}")
+# These look like identifiers, but turn up in any project and point at nothing in this one.
+_COMMONPLACE = re.compile(
+    r"tool_use_error|(?:old|new)_str(?:ing)?|replace_all|file_path|node_modules|site-packages"
+    r"|(?:Type|Value|Key|Index|Name|Import|Attribute|Assertion|Syntax|Reference|Runtime|Range"
+    r"|ModuleNotFound|FileNotFound)(?:Error|Warning)|GitHub|GitLab|JavaScript|TypeScript|[\d_]+"
+)
+# The host did not run such a call, for a reason that no earlier text can help with.
+_NOT_RUN = re.compile(
+    r"(?:<tool_use_error>)?(?:File has (?:not been read|been modified)|InputValidationError"
+    r"|Blocked: |Cancelled: |Sibling tool call|The user doesn't want to|Permission (?:to|for) )"
+)
 _DEFINES = (
     r"\b(?:def|class|function|func|fn|const|let|var|type|interface|struct|enum)\s+{0}|{0}\s*[=:]"
 )
@@ -52,6 +63,8 @@ class _Quote(NamedTuple):
 
 def names_in(text: str, offered: Collection[str] = ()) -> list[str]:
     """The distinctive identifiers and paths at both ends of a text, except those offered before."""
+    if _NOT_RUN.match(text):
+        return []
     if len(text) > _SCANNED_CHARACTERS:
         text = f"{text[: _SCANNED_CHARACTERS // 2]}\n{text[-_SCANNED_CHARACTERS // 2 :]}"
     names: list[str] = []
@@ -63,7 +76,8 @@ def names_in(text: str, offered: Collection[str] = ()) -> list[str]:
         if "/" not in candidate and "\\" not in candidate:
             words = (word for word in re.split("[-.]", candidate) if len(word) in _NAME_LENGTHS)
             names += filter(_COMPOUND.search, words)
-    return [name for name in dict.fromkeys(names) if _key(name) not in offered]
+    distinctive = (name for name in dict.fromkeys(names) if not _COMMONPLACE.fullmatch(name))
+    return [name for name in distinctive if _key(name) not in offered]
 
 
 def suggest(
@@ -76,7 +90,7 @@ def suggest(
         if any(_mention(name, section) for section in sections[1:]):
             keys.append(_key(name))
             continue
-        quote = _best_quote(archive, conversation, name)
+        quote = _best_quote(archive, conversation, name, text)
         if quote is None or (key := _key(quote.lines[0])) in (*offered, *keys):
             continue
         section = _section(quote, _age(archive, conversation, quote.original.id))
@@ -98,7 +112,7 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text}\n{fence}"
 
 
-def _best_quote(archive: Archive, conversation: str, name: str) -> _Quote | None:
+def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> _Quote | None:
     found = archive.search(conversation, name, _MAX_HOLDERS + 1)
     readable = (original for original in found if original.kind not in ("media", "thinking"))
     holders = [o for o in readable if _mention(name, o.text) or _mention(name, o.source)]
@@ -106,14 +120,24 @@ def _best_quote(archive: Archive, conversation: str, name: str) -> _Quote | None
         return None
     defines = re.compile(_DEFINES.format(re.escape(name)))
     quotes = [quote for original in holders for quote in _quotes(original, name)]
-    return max(quotes, key=lambda quote: bool(defines.search(quote.lines[0])))
+    news = (q for q in quotes if any(line.strip() not in asking for line in _bare(q.lines)))
+    return max(
+        news,
+        key=lambda quote: (quote.original.kind != "ledger", bool(defines.search(quote.lines[0]))),
+        default=None,
+    )
+
+
+def _bare(lines: list[str]) -> list[str]:
+    return [re.sub(r"^ *\d+[\t→]", "", line) for line in lines]
 
 
 def _quotes(original: Original, name: str) -> Iterator[_Quote]:
     lines = original.text.split("\n")
     naming = [at for at, line in enumerate(lines) if _mention(name, line)]
+    after = 0 if original.kind == "ledger" else _LINES_AFTER  # its next line is another call
     for at in naming[:20] or [0]:
-        shown = [_around(name, line) for line in lines[at : at + 1 + _LINES_AFTER]]
+        shown = [_around(name, line) for line in lines[at : at + 1 + after]]
         while len(shown) > 1 and not shown[-1].strip():
             shown.pop()
         yield _Quote(original, original.first_line + at, shown)

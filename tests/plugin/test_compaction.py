@@ -34,6 +34,10 @@ def noise(number):
     return f"{number} is waiting on a lock\n" * 1000
 
 
+def say_hook(text):
+    return {"type": "command", "command": f"echo '{text}'"}
+
+
 def sent_blocks(claude, kind):
     messages = claude.api.requests[-1]["messages"]
     return [block for message in messages for block in blocks(message) if block["type"] == kind]
@@ -58,7 +62,7 @@ def test_what_the_client_hides_behind_large_results_comes_through_two_rounds(cla
     claude.write("nested/CLAUDE.md", "NESTED-RULES")
     claude.write("mentioned.txt", "MENTIONED-FILE")
     context = {"hookEventName": "PostToolUse", "additionalContext": "HOOK-OUTPUT"}
-    hook = {"type": "command", "command": f"echo '{json.dumps({'hookSpecificOutput': context})}'"}
+    hook = say_hook(json.dumps({"hookSpecificOutput": context}))
     hooks = {"PostToolUse": [{"matcher": "Write", "hooks": [hook]}]}
     (claude.config / "settings.json").write_text(json.dumps({"hooks": hooks}))
     large = [claude.write(f"nested/large_{n}.py", noise(n)) for n in range(4)]
@@ -72,7 +76,8 @@ def test_what_the_client_hides_behind_large_results_comes_through_two_rounds(cla
         assert "MENTIONED-FILE" in sent
         assert len(sent_blocks(claude, "image")) == 2
         assert "WebFetch" in [tool["name"] for tool in claude.api.requests[-1]["tools"]]
-        assert max(sent.count(f"{n} is waiting") for n in range(5)) < 1000
+        assert [n for n in range(4) if sent.count(f"{n} is waiting") >= 1000] == []
+        assert sent.count("4 is waiting") < 12_000  # more than any judge has room for
         assert "Tool result missing" not in sent
         for block in sent_blocks(claude, "text"):
             assert "HOOK-OUTPUT" not in block["text"] or "not the user's words" in block["text"]
@@ -85,7 +90,7 @@ def test_what_the_client_hides_behind_large_results_comes_through_two_rounds(cla
             calls("Read", file_path=large[0]),
             calls("Skill", skill="house"),
             calls("ToolSearch", query="select:WebFetch"),
-            calls("Write", file_path=written, content=noise(4)),
+            calls("Write", file_path=written, content=noise(4) * 12),
             calls("Read", file_path=large[1]),
         ]
         claude.say("And @mentioned.txt", Reply(parallel))
@@ -107,6 +112,16 @@ def test_what_the_client_hides_behind_large_results_comes_through_two_rounds(cla
     assert claude.api.summaries == 0
 
 
+def test_what_a_hook_added_before_the_first_prompt_is_neither_lost_nor_repeated(claude):
+    hooks = {"SessionStart": [{"matcher": "startup", "hooks": [say_hook("AT-THE-START")]}]}
+    (claude.config / "settings.json").write_text(json.dumps({"hooks": hooks}))
+    with claude.started(*plugin()):
+        full = Reply([calls("Bash", command="cat src/module_0.py")], context_tokens=370_000)
+        claude.say("Work.", *read_modules(claude, range(12)), full)
+    assert claude.last_sent().count("AT-THE-START") == 1
+    assert "no summary" in claude.notices()[-1]
+
+
 def test_a_history_of_more_than_4096_rows_keeps_its_oldest_hidden_words(claude):
     rows = [{"role": "user", "content": "FIRST-PROMPT"}]
     for number in range(2200):
@@ -119,7 +134,7 @@ def test_a_history_of_more_than_4096_rows_keeps_its_oldest_hidden_words(claude):
         foreseen = claude.say("/jevfold preview")[-1]["result"]
         claude.say("/compact")
         claude.say("Carry on.")
-    assert claude.notices()[-1].partition(" → ")[0][:-2] in foreseen
+    assert sum(map(int, re.findall(r"(\d+) (?:kept|fol|red)", foreseen.replace(",", "")))) == 2200
     sent = claude.last_sent()
     assert "FIRST-PROMPT" in sent
     assert sent.count("TYPED-LATE") == 1

@@ -35,7 +35,7 @@ def test_the_tool_is_there_from_the_first_request_and_no_process_starts_before_a
     counting = f'echo $$ >> {starts}\ntee {asked_of_it} | {sys.executable} "$@"'
     claude.env["JEVFOLD_PYTHON"] = script(claude.root / "python", counting)
     claude.write(".jevfold.toml", "profile = 'coding'")
-    long, shot = module(70) + module(71), claude.project / "shot.png"
+    long, shot = "".join(map(module, range(70, 75))), claude.project / "shot.png"
     shot.write_bytes(base64.b64decode(PNG))
     with claude.started(*plugin()):
         claude.say("[jevfold k3f9x2a1qd] What of step_0_150?")
@@ -86,9 +86,11 @@ def test_automatic_recall_quotes_what_a_prompt_or_a_failure_names_and_never_twic
         use(claude, "Bash", command=f"echo 'NameError: {second}'; false")
         assert f"def {second}(order)" in claude.last_sent()
         assert claude.last_sent().count(HINT) == 2
-    with claude.started(*plugin(auto_recall=False), "--resume", claude.conversation_id):
+    off = Path(claude.write(".jevfold.toml", "plugin.auto_recall = false"))
+    with claude.started(*plugin(), "--resume", claude.conversation_id):
         claude.say(f"And {third}?")
         assert claude.last_sent().count(HINT) == 2
+    off.unlink()
     with claude.started(*plugin(), "--resume", claude.conversation_id):
         claude.say(f"And {(fifth := folded_names(claude)[0])}?")
         assert f"def {fifth}(order)" in claude.last_sent()
@@ -170,13 +172,14 @@ def test_a_shell_command_does_not_overwrite_a_folded_file_either(claude):
     assert path.read_text() == "new\n"
 
 
-def test_the_slash_command_reports_previews_and_searches_unseen_by_the_model(claude):
+@pytest.mark.parametrize("options", [(), ("--no-session-persistence",)], ids=["saved", "unsaved"])
+def test_the_slash_command_reports_previews_and_searches_unseen_by_the_model(claude, options):
     def answer(command):
         return claude.say(command)[-1]["result"]
 
-    with claude.started(*plugin()):
-        fill(claude)
+    with claude.started(*plugin(), *options):
         assert "Last compaction: none" in answer("/jevfold")
+        fill(claude)
         preview = answer("/jevfold preview")
         assert re.search(r"would give: [\d,]+ → [\d,]+ tokens", preview)
         assert "Read " + str(claude.project / "src/module_") in preview
@@ -190,6 +193,7 @@ def test_the_slash_command_reports_previews_and_searches_unseen_by_the_model(cla
         claude.say("Last.")
     added = {block["text"].strip() for block in blocks(claude.api.requests[-1]["messages"][-1])}
     assert added == {"(no content)", "Last."}
+    assert "would give" not in claude.last_sent()
     assert "/jevfold" not in claude.last_sent().replace(str(claude.root), "")
 
 

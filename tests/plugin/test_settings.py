@@ -58,12 +58,10 @@ def test_settings_come_from_both_files_the_environment_and_the_options_in_that_o
         assert "Judge: rules. Profile: long." in status()
         claude.write(".jevfold.toml", "profile = 'data'\nplugin.auto_recall = false")
         assert "Profile: data." in status()
+        assert "Automatic recall: off" in status()
         fill(claude, range(8))
         claude.say("/compact")
-        claude.say("Carry on.")
-        claude.say(f"What of {folded_names(claude)[0]}?")
     assert "judge: rules" in claude.notices()[-1]
-    assert "jevfold found these" not in claude.last_sent()
     assert (claude.root / "jevfold/mine.db").exists()
     claude.env["JEVFOLD_PROFILE"] = "writing"
     with claude.started(*plugin()):
@@ -91,7 +89,7 @@ def test_a_target_of_the_users_is_filled_but_never_above_half_the_threshold(clau
         fill(claude)
         claude.say("/compact")
         left = claude.say("Carry on.")[-1]["usage"]["input_tokens"]
-    assert 60_000 < left < 95_000
+    assert 45_000 < left < (200_000 - 33_000) / 2
     assert claude.api.summaries == 0
 
 

@@ -5,6 +5,7 @@ import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,9 @@ def records_behind(
         if not wanted:
             break
     on_disk = {record.get("uuid") for record in saved}
-    unsaved = [_as_record(entry) for entry in journal if entry["uuid"] not in on_disk]
-    return live_branch(saved[::-1], Counter()) + unsaved
+    newest = takewhile(lambda entry: entry["uuid"] not in on_disk, reversed(journal))
+    records = live_branch(saved[::-1], Counter()) + [*map(_as_record, newest)][::-1]
+    return [record for record in records if not record.get("isDisplayOnly")]
 
 
 def _newest_first(path: Path) -> Iterator[Record]:

@@ -50,10 +50,9 @@ export function register(on, given) {
   // The compaction event hides attachments, so they are noted as they come.
   on("session.append", async ($, e, next) => {
     if (isEchoDue && e.door === "command") {
-      if (e.message.role) e = { ...e, message: { ...e.message, content: [] } };
-      else isEchoDue = false; // its output, which comes last
+      isEchoDue = e.message.role !== undefined; // its output comes last, and is never sent
+      return next(isEchoDue ? { ...e, message: { ...e.message, content: [] } } : e);
     }
-    if (current.report && ["command", "response"].includes(e.door)) $.clock.after(0, () => showReport($));
     const loop = e.agentId ?? "";
     if (e.message.name === "compact_boundary") {
       current.journals.delete(loop);
@@ -84,7 +83,14 @@ export function register(on, given) {
     return next(e);
   });
 
+  on("command.run", { command: "compact" }, async ($, e, next) => {
+    const result = await next(e);
+    $.clock.after(0, () => showReport($));
+    return result;
+  }).catch(($, e, next) => next(e));
+
   on("turn.complete", async ($, e, next) => {
+    showReport($);
     if (e.agentId) current.journals.delete(e.agentId);
     else if (!e.isAborted) await compactEarly($);
     return next(e);
@@ -98,6 +104,7 @@ export function register(on, given) {
 
   on("tool.call", async ($, e, next) => {
     const { tool, tool_use_id: call, agentId, ...input } = e;
+    showReport($);
     if (tool === RECALL) return { result: await recall($, input) };
     if (!current.isArchived) return next(e);
     const deny = await refusal($, { tool, input, call }, agentId);
@@ -205,7 +212,8 @@ async function compact($, e) {
   return answer;
 }
 
-// The terminal prints the kept rows again, which would push an earlier line off the screen.
+// The terminal prints the kept rows again, which would push the line off the screen. So there it
+// waits for the end of the command, or for the next call or the end of the turn.
 function showReport($) {
   if (current.report) $.ui.log(current.report);
   current.report = undefined;
@@ -226,6 +234,7 @@ async function compactEarly($) {
   state.isEarly = true;
   $.clock.after(0, async () => {
     await $.command.run({ command: "compact" }).catch(() => {});
+    showReport($);
     state.isEarly = false;
     state.tokensLeft ??= tokens;
   });
