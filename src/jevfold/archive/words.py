@@ -7,7 +7,7 @@ MAX_QUERY_CHARACTERS = 2000
 _MAX_QUERY_WORDS = 32
 _MAX_WORD = 80
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_RUN = re.compile(rf"([{_CJK}]+)|([^\W{_CJK}]+)")
+_RUN = rf"([{_CJK}]+)|([^\W{_CJK}]+)"  # slow to compile, and storing does not need it
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,40}m")
 _PUNCTUATION_TO_SPACE = bytes(
@@ -31,7 +31,7 @@ def words_of(chunk: bytes, asked: bool = False) -> list[str]:
 
 
 def _mixed_script(text: str, asked: bool) -> Iterator[str]:
-    for run in _RUN.finditer(text):
+    for run in re.finditer(_RUN, text):
         if cjk := run[1]:
             yield from map(str.__add__, cjk, cjk[1:])
             yield from cjk if len(cjk) == 1 or not asked else ""

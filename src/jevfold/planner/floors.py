@@ -83,7 +83,8 @@ def _declarations_in_use(history: History) -> Iterator[Span]:
     uses = np.flatnonzero(newest[words.id] >= 0)
     ids, pieces = words.id[uses], rows.piece[words.row[uses]]
     later = pieces > rows.piece[newest[ids]]
-    pairs = np.unique(ids[later] * len(history.pieces) + pieces[later])
+    pairs = np.sort(ids[later] * len(history.pieces) + pieces[later])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # np.unique would first import numpy.ma
     ids, pieces = np.divmod(pairs, len(history.pieces))
     heat = np.bincount(ids, piece_weights[pieces], words.count) * np.where(is_type, _TYPE_WEIGHT, 1)
     for id in np.argsort(-heat, kind="stable")[:_MAX_DECLARATIONS].tolist():

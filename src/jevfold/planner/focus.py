@@ -9,7 +9,7 @@ from jevfold.core.history import History
 from jevfold.core.ranking import Span
 from jevfold.core.surrogates import encode
 
-_TERM = re.compile(r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}")
+_TERM = r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}"  # slow to compile, and seldom needed
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
 _FILLER = re.compile(
     "about|all|an|and|any|anything|are|as|at|be|but|by|care|code|context|details|do|especially|"
@@ -61,7 +61,7 @@ def _row_weights(history: History, focus: str) -> np.ndarray:
     rows = history.rows
     lowered = rows.data.lower()  # ASCII only, so that positions hold
     weights = np.zeros(len(rows))
-    words = (word for word in _TERM.findall(focus) if not _FILLER.fullmatch(word.lower()))
+    words = (word for word in re.findall(_TERM, focus) if not _FILLER.fullmatch(word.lower()))
     for term in list(dict.fromkeys(_ENDING.sub("", word.lower()) for word in words))[:_MAX_TERMS]:
         pattern = re.escape(encode(term))
         if not term.isascii():

@@ -13,9 +13,10 @@ import numpy as np
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
 from jevfold.core.shells import HEADER_TOKENS, LABEL_TOKENS, Shells
-from jevfold.core.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.tokens import WEIGHT_PER_TOKEN, estimate_tokens
 
 _SMALLEST_PURCHASE = 4
+_ROWS_PER_STRIDE = 64  # the more rows are bought, the more come at once
 
 
 class Selection:
@@ -87,9 +88,9 @@ class Selection:
     def name_target(self, unit: Unit, limit: float) -> bool:
         if unit.number in self.listed or unit.number in self.reasons:
             return True
-        if unit.target_piece < 0 or unit.number < self.itemised_from:
+        if not unit.target or unit.number < self.itemised_from:
             return False
-        cost = self.history.piece_tokens[unit.target_piece]
+        cost = self._target_tokens(unit)
         if self.spent + cost > limit:
             return False
         self.spent += cost
@@ -99,14 +100,22 @@ class Selection:
     def buy_ends(self, rows: range, reason: str, limit: float) -> None:
         """Buy from both ends towards the middle: two rows of the head for one of the tail."""
         head, tail = rows.start, rows.stop
-        head_fits = tail_fits = True
-        while head < tail and (head_fits or tail_fits):
-            if head_fits and (head - rows.start <= 2 * (rows.stop - tail) or not tail_fits):
-                head_fits = self.buy(Span(head, head + 1, reason), limit)
-                head += head_fits
+        most_of_head = most_of_tail = len(rows)
+        while head < tail and (most_of_head or most_of_tail):
+            at_head, at_tail = head - rows.start, rows.stop - tail
+            stride = min(1 + (at_head + at_tail) // _ROWS_PER_STRIDE, tail - head)
+            if most_of_head and (at_head <= 2 * at_tail or not most_of_tail):
+                stride = min(stride, most_of_head)
+                if self.buy(Span(head, head + stride, reason), limit):
+                    head += stride
+                else:
+                    most_of_head = stride // 2
             else:
-                tail_fits = self.buy(Span(tail - 1, tail, reason), limit)
-                tail -= tail_fits
+                stride = min(stride, most_of_tail)
+                if self.buy(Span(tail - stride, tail, reason), limit):
+                    tail -= stride
+                else:
+                    most_of_tail = stride // 2
 
     def runs(self, rows: range) -> Iterator[tuple[int, int]]:
         """The runs of chosen rows."""
@@ -120,8 +129,13 @@ class Selection:
     def _opening_cost(self, unit: Unit) -> float:
         if unit.number in self.reasons:
             return 0
-        refund = self.history.piece_tokens[unit.target_piece] if unit.number in self.listed else 0
+        refund = self._target_tokens(unit) if unit.number in self.listed else 0
         return self.shells.unit_tokens[unit.number] - refund
+
+    def _target_tokens(self, unit: Unit) -> int:
+        if unit.target_piece < 0:  # a path inside a patch or a script
+            return estimate_tokens(unit.target)
+        return self.history.piece_tokens[unit.target_piece]
 
     def _rest_of(self, piece: int) -> float:
         if piece in self.whole:
