@@ -54,11 +54,11 @@ def test_idle_conversations_go_unless_used_or_still_on_disk(archive, put, tmp_pa
     archive.note_transcript("live", tmp_path / "live.jsonl")
     archive.note_transcript("gone", tmp_path / "gone.jsonl")
     wait_days(89)
-    assert archive.clean() == []
+    assert archive.clean(90) == []
     archive.get("got", [ids["got"]])
     archive.search("searched", "searched", 1)
     wait_days(2)
-    assert sorted(archive.clean()) == ["gone", "idle"]
+    assert sorted(archive.clean(90)) == ["gone", "idle"]
     assert names(archive) == ["got", "live", "searched"]
 
 

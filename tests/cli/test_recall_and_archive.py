@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from jevfold import Original, SqliteArchive
@@ -45,3 +47,25 @@ def test_cleaning_takes_only_what_is_idle(jevfold):
     assert jevfold("archive", "clean", "--json").json()["forgotten"] == []
     done = jevfold("archive", "clean", "--idle-days", "0", "--json")
     assert done.json()["forgotten"] == ["chat-12"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "forgotten"),
+    [
+        ({}, ["chat-12"]),
+        ({"IDLE_DAYS": "365"}, []),
+        ({"IDLE_DAYS": "off"}, []),
+        ({"IDLE_DAYS": "off", "MAX_BYTES": "1"}, ["chat-12"]),
+    ],
+)
+def test_cleaning_goes_by_the_users_limits(jevfold, monkeypatch, limits, forgotten):
+    for name, value in limits.items():
+        monkeypatch.setenv(f"JEVFOLD_ARCHIVE_{name}", value)
+    later = time.time() + 100 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert jevfold("archive", "clean", "--json").json()["forgotten"] == forgotten
+
+
+def test_cleaning_goes_by_the_limits_that_the_archive_recorded(jevfold):
+    SqliteArchive(idle_days=0).put("chat-12", [])
+    assert jevfold("archive", "clean", "--json").json()["forgotten"] == ["chat-12"]

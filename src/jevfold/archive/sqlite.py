@@ -11,7 +11,7 @@ from jevfold.archive import index, links, plans, ranking, upkeep
 from jevfold.archive.database import PATIENCE_SECONDS, Database, FileDatabase, MemoryDatabase
 from jevfold.archive.index import Segment
 from jevfold.archive.links import Entry, Keys
-from jevfold.archive.schema import IDLE_DAYS, keys_of
+from jevfold.archive.schema import keys_of
 from jevfold.archive.upkeep import DAY, Conversation, Limits
 from jevfold.archive.words import Query
 from jevfold.core.markers import MARKER
@@ -33,8 +33,7 @@ class BuiltInArchive:
 
     def __init__(self, database: Database, **limits: float | EllipsisType | None) -> None:
         self._database = database
-        self._limits = {name: value for name, value in limits.items() if value is not ...}
-        upkeep.check_limits(self._limits)
+        self._limits = upkeep.stated_limits(**limits)
 
     @upholds(Promise.NOTHING_IS_LOST)
     def put(self, conversation: str, originals: Sequence[Original]) -> None:
@@ -169,10 +168,18 @@ class BuiltInArchive:
         with self._database.reading() as db:
             return links.stored_times(db, links.reach(db, conversation), ids)
 
-    def clean(self, idle_days: float | None = IDLE_DAYS, max_bytes: int | None = None) -> list[str]:
-        """Forget idle conversations, then the stalest while over the cap. Returns the names."""
-        limits, now = Limits(idle_days, max_bytes), time.time()
-        upkeep.check_limits(limits._asdict())
+    def clean(
+        self,
+        idle_days: float | EllipsisType | None = ...,
+        max_bytes: int | EllipsisType | None = ...,
+    ) -> list[str]:
+        """Forget idle conversations, then the stalest while over the cap. Returns the names.
+
+        A limit that is left out is that of the daily cleaning.
+        """
+        stated = self._limits | upkeep.stated_limits(idle_days=idle_days, max_bytes=max_bytes)
+        with self._database.reading() as db:
+            limits, now = upkeep.recorded_limits(db)._replace(**stated), time.time()
         removed = list(upkeep.expire(self._database, limits, now, used_before=now))
         with self._database.reading() as db:
             _, free = upkeep.space(db)

@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jevfold.archive import index, links
 from jevfold.archive.database import Database, may_exist
@@ -31,10 +31,13 @@ class Limits(NamedTuple):
     max_bytes: int | None
 
 
-def check_limits(limits: Mapping[str, object]) -> None:
-    for name, value in limits.items():
+def stated_limits(**limits: object) -> dict[str, Any]:
+    """Those that are not left out with `...`."""
+    stated = {name: value for name, value in limits.items() if value is not ...}
+    for name, value in stated.items():
         if value is not None and not (isinstance(value, int | float) and value >= 0):
             raise UsageError(f"{name} must be a number, zero or more, not {value!r}")
+    return stated
 
 
 def due(db: sqlite3.Connection, changes: Mapping[str, object], now: float) -> Limits | None:
@@ -44,8 +47,12 @@ def due(db: sqlite3.Connection, changes: Mapping[str, object], now: float) -> Li
     """
     for name, value in changes.items():
         db.execute(f"UPDATE upkeep SET {name} = ?", (value,))
-    query = "SELECT idle_days, max_bytes FROM upkeep WHERE abs(? - cleaned) >= ?"
-    return next((Limits(*row) for row in db.execute(query, (now, DAY)).fetchall()), None)
+    is_due = db.execute("SELECT 1 FROM upkeep WHERE abs(? - cleaned) >= ?", (now, DAY)).fetchall()
+    return recorded_limits(db) if is_due else None
+
+
+def recorded_limits(db: sqlite3.Connection) -> Limits:
+    return Limits(*db.execute("SELECT idle_days, max_bytes FROM upkeep").fetchone())
 
 
 def conversations(db: sqlite3.Connection, project: Path | None) -> list[Conversation]:

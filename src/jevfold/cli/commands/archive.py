@@ -4,7 +4,6 @@ import argparse
 
 from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
-from jevfold.archive.schema import IDLE_DAYS
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.terminal import counted
@@ -26,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for action in (show, forget):
         action.add_argument("conversation", help="its name, or enough of its beginning")
     clean.add_argument(
-        "--idle-days", type=float, default=IDLE_DAYS, metavar="N", help="default: %(default)s"
+        "--idle-days", type=float, default=..., metavar="N", help="default: your settings', or 90"
     )
     clean.add_argument(
         "--max-mb", type=flags.positive, metavar="N", help="then the least used, down to this size"
@@ -82,7 +81,7 @@ def _forget(archive: SqliteArchive, args: argparse.Namespace) -> None:
 def _clean(archive: SqliteArchive, args: argparse.Namespace) -> None:
     with terminal.progress() as status:
         status("Cleaning...")
-        names = archive.clean(args.idle_days, args.max_mb and args.max_mb * 1_000_000)
+        names = archive.clean(args.idle_days, args.max_mb * 1_000_000 if args.max_mb else ...)
     _report_forgotten(archive, names, args.json)
 
 
