@@ -16,6 +16,7 @@ from jevfold.settings import (
     save_profile,
 )
 from jevfold.settings.fields import keys_of
+from jevfold.settings.loading import load_archive
 from jevfold.settings.scoring import RulesSettings
 
 USER_ONLY = [
@@ -157,10 +158,9 @@ def test_only_the_user_chooses_what_reaches_out(project_file, key, value):
 def test_typesafes_variables_turn_nothing_on_and_redirect_no_other_endpoint():
     environ = {"TYPESAFE_API_KEY": "key", "TYPESAFE_BASE_URL": "http://127.0.0.1:9"}
     settings = load(environ=environ)
-    assert (settings.judge, settings.jev.chosen_endpoint().base_url) == (
-        "local",
-        "http://127.0.0.1:9",
-    )
+    assert settings == Settings()
+    settings = override(settings, {"judge": "jev"})
+    assert settings.jev.chosen_endpoint().base_url == "http://127.0.0.1:9"
     assert "11434" in override(settings, {"jev.endpoint": "ollama"}).jev.chosen_endpoint().base_url
     assert load(environ=environ, trust_environ=False) == Settings()
 
@@ -222,3 +222,39 @@ def test_any_request_gives_settings_or_a_usage_error(config):
         assert str(error).startswith(("config: ", "rules."))
     else:
         assert (settings.jev, settings.archive) == (Settings().jev, Settings().archive)
+
+
+def test_a_fault_in_typesafes_variables_hinders_only_its_own_judge():
+    environ = {"TYPESAFE_BASE_URL": "localhost:9"}
+    assert load(environ=environ) == Settings()
+    with pytest.raises(UsageError, match=r"^TYPESAFE_BASE_URL: .* must be an http"):
+        load({"judge": "jev"}, environ=environ)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("jev.threshold", "2"),
+        ("jev.input_chars", "[-1]"),
+        ("jev.endpoints.ollama.concurrency", "0"),
+        ("jev.endpoints.lab.base_url", "'lab'"),
+        ("second_opinion.base_url", "'lab'"),
+        ("second_opinion.deadline_seconds", "0"),
+    ],
+)
+def test_a_remote_judges_bad_value_is_named_with_its_source(own_file, key, value):
+    own_file.write_text(f"{key} = {value}")
+    with pytest.raises(UsageError) as raised:
+        load()
+    assert str(raised.value).startswith(f"{own_file}: {key} must be")
+
+
+def test_a_unit_is_pinned_by_its_number(own_file):
+    own_file.write_text('keep = [7, "Read"]')
+    assert load().options().keep == ("7", "Read")
+
+
+@pytest.mark.parametrize("line", ["archive.path", '"archive.path"', "[archive]\npath"])
+def test_recall_looks_in_the_archive_that_compaction_writes(own_file, line):
+    own_file.write_text(f"{line} = 'elsewhere/'")
+    assert load_archive() == load().archive != Settings().archive

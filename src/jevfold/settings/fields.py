@@ -1,8 +1,9 @@
 """Check plain data against a schema of dataclasses, and build the schema from what was checked.
 
 A field's type is bool, int, float, str, a Literal, a tuple of one type, a Mapping from str, another
-dataclass, or a union of those. `Annotated` adds a `Range` or `OWNER_ONLY`. A validation library
-would take longer to import than most compactions take to run.
+dataclass, or a union of those. `Annotated` adds a `Range`, `OWNER_ONLY`, or a function of the key
+and the value that raises. A validation library would take longer to import than most compactions
+take to run.
 """
 
 import math
@@ -50,6 +51,8 @@ def checked(kind: Any, data: Any, trusted: bool, at: Key = ()) -> Values:
         value = _fitted(kind, data)
         if value is _NO_FIT:
             raise UsageError(f"{dotted(at)} must be {_described(kind)}, not {_shown(data)}")
+        for check in filter(callable, _marks(kind)):
+            check(dotted(at), value)
         return {at: value}
     if isinstance(data, Spelled):
         data = _parsed(data)

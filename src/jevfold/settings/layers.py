@@ -37,7 +37,7 @@ def typesafe_layers(environ: Mapping[str, str]) -> Iterator[Layer]:
     """The variables of TypeSafe's own SDK. They concern its endpoint alone, and turn nothing on."""
     for name, key in _TYPESAFE_VARIABLES.items():
         if environ.get(name):
-            yield Layer(name, {f"jev.endpoints.typesafe.{key}": environ[name]})
+            yield Layer(name, {f"jev.endpoints.typesafe.{key}": environ[name]}, only_for="jev")
 
 
 def plugin_layer(options: Mapping[str, Any], trusted: bool = True) -> Layer:

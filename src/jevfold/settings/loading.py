@@ -45,7 +45,7 @@ def load(
 def load_archive() -> ArchiveSettings:
     """That section alone, so that a fault in any other never stands in the way of recall."""
     own = file_layer(user_file(), trusted=True)
-    values = {key: value for key, value in own.values.items() if key == "archive"}
+    values = {key: value for key, value in own.values.items() if key.split(".")[0] == "archive"}
     environ = {k: v for k, v in os.environ.items() if k.startswith("JEVFOLD_ARCHIVE")}
     return resolve([own._replace(values=values), *environment_layers(environ, True)]).archive
 
@@ -74,11 +74,17 @@ def settings_for(given: Settings | Mapping[str, Any] | None, **keywords: Any) ->
 
 
 def resolve(layers: Sequence[Layer]) -> Settings:
-    stack: list[_Checked] = []
     defined: dict[str, list[_Checked]] = {}
-    for layer in layers:
-        with _blamed(layer.source):
-            stack.append(_Checked(layer.source, _values_of(layer, defined)))
+
+    def read(only_for: str | None) -> Iterator[_Checked]:
+        for layer in layers:
+            if layer.only_for == only_for:
+                with _blamed(layer.source):
+                    yield _Checked(layer.source, _values_of(layer, defined))
+
+    stack = list(read(None))
+    judges = (layer.values["judge",] for layer in reversed(stack) if ("judge",) in layer.values)
+    stack[:0] = read(next(judges, Settings.judge))
     for at in reversed(range(len(stack))):
         if ("profile",) in stack[at].values:
             stack[at:at] = _profile(stack[at], defined)

@@ -26,6 +26,8 @@ class Layer(NamedTuple):
     """An untrusted layer can name no remote judge, no endpoint and no file."""
     folder: Path | None = None
     """What its relative paths start from, if not the working folder."""
+    only_for: JudgeName | None = None
+    """It is read only if that judge is chosen."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Settings:
     target_tokens: Size | None = None
     ceiling_tokens: Size | None = None
     focus: str | None = None
-    keep: tuple[str, ...] = ()
+    keep: tuple[str | Count, ...] = ()
     keep_thinking: bool = False
     recent_turns: Count = Options.recent_turns
     score_assistant_text: bool | None = None
@@ -80,7 +82,7 @@ class Settings:
             target_tokens=self.target_tokens,
             ceiling_tokens=self.ceiling_tokens,
             focus=self.focus,
-            keep=self.keep,
+            keep=tuple(map(str, self.keep)),
             keep_thinking=self.keep_thinking,
             recent_turns=self.recent_turns,
         )
