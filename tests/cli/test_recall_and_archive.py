@@ -28,7 +28,7 @@ def test_words_show_hits_whose_escapes_are_spelled_out(jevfold):
     assert [hit["id"] for hit in jevfold("recall", "refused", "--json").json()] == [ID]
 
 
-@pytest.mark.parametrize("query", [("0000000000",), ("zebra",), (ID, "--conversation", "other")])
+@pytest.mark.parametrize("query", [("0000000000",), ("zebra",)])
 def test_finding_nothing_has_its_own_code(jevfold, query):
     done = jevfold("recall", *query)
     assert (done.code, done.out, "othing in" in done.err) == (Exit.NOT_FOUND, b"", True)
@@ -69,3 +69,13 @@ def test_cleaning_goes_by_the_users_limits(jevfold, monkeypatch, limits, forgott
 def test_cleaning_goes_by_the_limits_that_the_archive_recorded(jevfold):
     SqliteArchive(idle_days=0).put("chat-12", [])
     assert jevfold("archive", "clean", "--json").json()["forgotten"] == ["chat-12"]
+
+
+def test_recall_takes_a_conversations_name_as_the_archive_command_does(jevfold):
+    other = Original(id_of("refused again"), "result", "Bash make", "refused again")
+    SqliteArchive().put("3c6ef362-0000-4000-8000-000000000000", [other])
+    hits = jevfold("recall", "refused", "--conversation", "3c6e", "--json").json()
+    assert [hit["id"] for hit in hits] == [other.id]
+    assert jevfold("recall", ID, "--conversation", "3c6e").code == Exit.NOT_FOUND
+    done = jevfold("recall", "refused", "--conversation", "nope")
+    assert (done.code, "no conversation 'nope'" in done.err) == (Exit.NOT_FOUND, True)

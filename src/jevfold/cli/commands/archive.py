@@ -6,10 +6,8 @@ from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
+from jevfold.cli.names import whole_name
 from jevfold.cli.terminal import counted
-from jevfold.errors import NotFoundError, UsageError
-
-_SHORTEST_PREFIX = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +62,7 @@ def _overview(archive: SqliteArchive, args: argparse.Namespace) -> None:
 
 
 def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
-    entries = archive.contents(_whole_name(archive, args.conversation))
+    entries = archive.contents(whole_name(archive, args.conversation))
     if args.json:
         terminal.show_json([entry._asdict() for entry in entries])
         return
@@ -73,7 +71,7 @@ def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
 
 
 def _forget(archive: SqliteArchive, args: argparse.Namespace) -> None:
-    name = _whole_name(archive, args.conversation)
+    name = whole_name(archive, args.conversation)
     archive.forget(name)
     _report_forgotten(archive, [name], args.json)
 
@@ -91,16 +89,3 @@ def _report_forgotten(archive: SqliteArchive, names: list[str], as_json: bool) -
         return
     what = names[0] if len(names) == 1 else counted(len(names), "conversation")
     terminal.show(f"Forgot {what}. The archive now takes {reports.size(archive.size())}.")
-
-
-def _whole_name(archive: SqliteArchive, start: str) -> str:
-    names = [conversation.name for conversation in archive.conversations()]
-    if start in names:
-        return start
-    # Only random names may be shortened: "chat-1", forgotten twice, must not take "chat-12".
-    found = [n for n in names if n.startswith(start) and len(n) == 36 and n.count("-") == 4]
-    if not found or len(start) < _SHORTEST_PREFIX:
-        raise NotFoundError(f"no conversation {start!r} is archived; `jevfold archive` lists them")
-    if len(found) > 1:
-        raise UsageError(f"{len(found)} conversations begin with {start}; give more of the name")
-    return found[0]

@@ -6,6 +6,7 @@ import sys
 from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, terminal
 from jevfold.cli.exits import Exit
+from jevfold.cli.names import whole_name
 from jevfold.core.original import Original
 from jevfold.errors import UsageError
 from jevfold.recalling import Hit
@@ -22,9 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
+    archive, conversation = own_archive(), args.conversation
+    if conversation is not None:
+        conversation = whole_name(archive, conversation)
     with terminal.progress() as status:
         status("Searching...")
-        found = look_up(own_archive(), args.conversation, " ".join(args.query))
+        found = look_up(archive, conversation, " ".join(args.query))
     if isinstance(found, Original):
         _show_original(found, args.lines, args.json)
         return Exit.OK
