@@ -27,14 +27,21 @@ _BY_CONTEXT = [
         r"(?i:authorization|cookie)\\?[\"']?: *\\?[\"']?(?P<header>[^\n'\\]{1,4000})",
         r"(?:[Bb]earer|Basic) +(?P<token>[\w.~+/=-]{8,})",
         r"://[^\s/:@]{0,100}:(?P<password>[^\s/]{1,200})@",
+        r"https?://(?P<token>[^\s/:@]{8,200})@",
+        r":(?P<password>[^\s/:]{1,200})@(?:tcp|unix)\(",
         rf"""{_SECRET_NAME}\\?["']?\]?[ \t]{{0,40}}(?:: ?\w{{1,12}} =|=>|:=|={{1,3}}|:)"""
         rf"[ \t]{{0,40}}(?:[|>]-?\r?\n[ \t\d→]{{0,40}})?{_VALUE}",
+        r"(?i:pass(?:word|phrase))(?: =|:) \[masked\] (?P<more_words>[^\n]{1,200})",
+        rf"""\(["']\w{{0,40}}?{_SECRET_NAME}["'], ?{_QUOTED}""",
+        rf"\b(?:ENV|setx|setenv|set -g?x) \w{{0,40}}?{_SECRET_NAME} +{_VALUE}",
+        r"(?:密码|密碼|口令|密钥|パスワード|비밀번호) ?[:：=是は] ?(?P<password>[!-~]{1,200})",
         rf"{_SECRET_NAME}>(?P<element>[^<\n]{{1,500}})</",
         rf"""{_SECRET_NAME}["']?,?\s{{1,40}}["']?value["']? ?[:=] ?{_VALUE}""",
         rf"--[\w-]{{0,30}}?(?:password|secret|token|key) +{_VALUE}",
         rf"(?i:(?:password|passphrase|secret|token|api key) (?:is|was):?|identified by) {_VALUE}",
         rf"(?:\blogin \S{{1,100}}\s{{1,20}}password|PASSWORD|sshpass -p) {_VALUE}",
         r"(?:mysql|mariadb|docker login)[^\n]{0,200}? -p ?[\"']?(?P<password>[^\s\"']{1,200})",
+        rf"redis-cli[^\n]{{0,200}}? -a {_VALUE}",
         r"(?: -u|--user)[ =][\"']?[^\s:]{1,100}:(?P<password>[^\s\"']{1,200})",
     )
 ]
