@@ -6,7 +6,7 @@ from itertools import accumulate
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Ranking, Span
 from jevfold.core.tokens import WEIGHT_PER_TOKEN
-from jevfold.remote.spans import units_of, whole_spans
+from jevfold.judges.spans import units_of, whole_spans
 from jevfold.settings.remote import SecondOpinionSettings
 
 _REASONS = {True: "second opinion: needed", False: "second opinion: not needed"}

@@ -9,11 +9,11 @@ from functools import partial
 
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Judge, Ranking, Span, Verdict
+from jevfold.judges.spans import units_of, whole_spans
 from jevfold.remote.jev_requests import Odds, ask, odds_of, requests_about
 from jevfold.remote.jev_state import pinned_units
 from jevfold.remote.quoting import Quoter
 from jevfold.remote.sending import Connection, RemoteError, Show, send_all
-from jevfold.remote.spans import units_of, whole_spans
 from jevfold.settings.remote import JevSettings
 
 _PINNED = "in the first or the newest messages"

@@ -8,6 +8,7 @@ from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
 from jevfold.judges.rules.runs import RunsOfTests
 from jevfold.judges.rules.structure import structural_rows
+from jevfold.judges.spans import whole_spans
 from jevfold.settings.scoring import RulesSettings
 
 
@@ -49,9 +50,4 @@ class Folds:
                 for run in range(self._first_run[number], self._first_run[number + 1]):
                     yield Span(self._starts[run], self._ends[run], reason)
             elif piece.kind != "media":
-                yield whole_piece(self._history, number, reason)
-
-
-def whole_piece(history: History, piece: int, reason: str) -> Span:
-    rows = history.rows_of(piece)
-    return Span(rows.start, rows.stop, reason, exact=True)
+                yield from whole_spans(self._history, [number], reason)

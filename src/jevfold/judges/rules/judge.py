@@ -8,12 +8,13 @@ from jevfold.core.history import History, Unit
 from jevfold.core.options import Options
 from jevfold.core.plan import Action
 from jevfold.core.ranking import Ranking, Span, Verdict
-from jevfold.judges.rules.folds import Folds, whole_piece
+from jevfold.judges.rules.folds import Folds
 from jevfold.judges.rules.grouping import groups_of
 from jevfold.judges.rules.heat import references_of
 from jevfold.judges.rules.kinds import Types
 from jevfold.judges.rules.runs import RunsOfTests
 from jevfold.judges.rules.scores import Score, score_of
+from jevfold.judges.spans import whole_spans
 from jevfold.settings.scoring import RulesSettings, UnitType, Weights
 
 _BANDS = {"keep": "high score", "fold": "middle score", "drop": "low score"}
@@ -66,7 +67,7 @@ class RulesJudge:
         spans: list[Span] = []
         dropped: list[Span] = []
         for unit, _, action, reason in offered:
-            whole = _whole(history, unit, reason) if action == "keep" else []
+            whole = [*whole_spans(history, unit.pieces, reason)] if action == "keep" else []
             # What is kept but does not fit a target may still fit as a fold.
             folded = (span for span in folds.spans(unit, reason) if not (whole and span.exact))
             (dropped if action == "drop" else spans).extend((*whole, *folded))
@@ -74,7 +75,7 @@ class RulesJudge:
         if room is not None:
             spans += dropped
             for unit, _, action, reason in ranked:
-                spans += _whole(history, unit, reason) if action != "keep" else ()
+                spans += whole_spans(history, unit.pieces, reason) if action != "keep" else ()
         verdicts = {r.unit.number: Verdict(r.score, r.reason) for r in rulings}
         prose = frozenset(r.unit.number for r in ranked if r.unit.kind == "assistant")
         return Ranking(spans, verdicts, self.name, cutoff, prose)
@@ -94,7 +95,3 @@ class RulesJudge:
         if distance < self.recent_turns:
             return None, "recent: score"
         return None if score.action == "keep" else score.action, _BANDS[score.action]
-
-
-def _whole(history: History, unit: Unit, reason: str) -> list[Span]:
-    return [whole_piece(history, piece, reason) for piece in unit.pieces]

@@ -1,4 +1,4 @@
-"""Remote verdicts are about whole units, and the planner buys spans."""
+"""Some judges rule on whole units, and the planner buys spans."""
 
 from collections.abc import Iterable, Iterator
 
