@@ -86,3 +86,26 @@ def test_a_title_cannot_drive_the_terminal(jevfold, prompt):
     save(1, rounds=0, prompt=f"hello {prompt}")
     shown = jevfold().out.decode()
     assert "hello \\x" in shown and prompt[0] not in shown
+
+
+def test_the_lists_figures_line_up_and_it_offers_more_only_if_there_is_more(jevfold):
+    save(1)
+    save(2, rounds=0)
+    head, empty, full, *rest = jevfold().out.decode().splitlines()
+    end = head.index("FREE") + len("FREE")
+    assert empty[:end].endswith(" 0") and full[end - 1].isdigit() and full[end] == " "
+    assert "-n shows" not in "".join(rest) and b"1 of 2; -n shows" in jevfold("-n", 1).out
+
+
+def test_a_copy_reaches_its_transcripts_originals_whatever_scope_is_named(jevfold):
+    first = jevfold("compact", save(1).stem[:8], "--json").json()["conversation"]
+    flags = ("-t", "5000", "--conversation", "other", "--json")
+    second = jevfold("compact", first, *flags).json()["conversation"]
+    earlier, later = ({e.id for e in SqliteArchive().contents(name)} for name in (first, second))
+    assert earlier and earlier < later
+
+
+@pytest.mark.parametrize("output", ["no/folder.json", "."])
+def test_nothing_is_archived_for_an_output_that_has_no_place(jevfold, chat, output):
+    done = jevfold("compact", chat, "-o", output)
+    assert (done.code, "folder" in done.err, data_folder().exists()) == (Exit.FAILED, True, False)

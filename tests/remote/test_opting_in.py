@@ -96,3 +96,12 @@ def test_a_hosted_endpoint_is_not_asked_without_its_key():
     Connection(hosted, "ITS_KEY", {"ITS_KEY": "set"}).check("typesafe_sdk", "jev")
     with pytest.raises(RemoteError, match="ITS_KEY is not set"):
         Connection(hosted, "ITS_KEY", {}).check("typesafe_sdk", "jev")
+
+
+@pytest.mark.parametrize("name", ["compact", "preview"])
+def test_show_request_shows_the_judge_that_the_settings_choose(
+    server, command, chat, monkeypatch, name
+):
+    monkeypatch.setenv("JEVFOLD_JUDGE", "jev")
+    _, out, _ = command(name, chat, "--show-request")
+    assert json.loads(out.splitlines()[0])["url"].startswith(server.url) and not server.seen

@@ -4,12 +4,8 @@
 """
 
 import argparse
-import os
-import sys
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from jevfold import engine
@@ -21,7 +17,6 @@ from jevfold.core.markers import ids_named
 from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
 from jevfold.core.view import Part
-from jevfold.errors import UsageError
 from jevfold.files import Document
 
 
@@ -56,17 +51,6 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Propo
     for pin in _idle_pins(args.keep, document.view.parts, plan):
         warnings.append(f"--keep {pin} names nothing to keep")
     return Proposal(plan, conversation, frozenset(borrowed), warnings)
-
-
-def refuse_to_overwrite(input: Path | None, output: Path | None) -> None:
-    """None is stdin, or stdout."""
-    is_same = False
-    with suppress(OSError):
-        read = input.stat() if input else os.fstat(sys.stdin.fileno())
-        written = output.stat() if output else os.fstat(sys.stdout.fileno())
-        is_same = os.path.samestat(read, written) and read.st_size > 0
-    if is_same:
-        raise UsageError("the output is the input, which is never changed; write to another file")
 
 
 def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[str]:

@@ -15,9 +15,10 @@ def add_show_request(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def show_requests(args: argparse.Namespace, *, looks_only: bool = False) -> Exit:
+def show_requests(args: argparse.Namespace) -> Exit:
+    """Under `preview` too, these are the requests of `compact`, with the settings' own judge."""
     requests: list[object] = []
-    setup = flags.setup_from(args, looks_only=looks_only, show=requests.append)
+    setup = flags.setup_from(args, show=requests.append)
     proposal = proposals.propose(source_from(args).document, setup, args)
     for request in requests:
         terminal.show_json(request)

@@ -16,7 +16,7 @@ from typing import Any
 from jevfold import engine, files
 from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
-from jevfold.cli import flags, proposals, reports, requests, terminal
+from jevfold.cli import flags, outputs, proposals, reports, requests, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.proposals import Proposal
 from jevfold.cli.sources import Source, add_source, source_from
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> Exit:
     with terminal.progress() as status:
         status("Reading...")
         source = source_from(args)
-        proposals.refuse_to_overwrite(source.path, output)
+        outputs.check_output(source.path, output)
         document = files.convert(source.document, args.to, setup.options.keep_thinking)
         status("Choosing what to keep...")
         proposal = proposals.propose(document, setup, args)
@@ -112,7 +112,8 @@ def _copy_beside(
         return {"conversation": earlier, "output": None, "resume": None}
     id = str(uuid.uuid4())
     copy = source.path.with_name(f"{id}.jsonl")
-    archive.continue_from(id, earlier)
+    for name in dict.fromkeys((earlier, source.document.conversation or earlier)):
+        archive.continue_from(id, name)
     records = with_session(engine.commit(view, plan, archive, id), id)
     archive.note_transcript(id, copy, view.project)
     files.write(copy, source.document.render(records))

@@ -17,7 +17,7 @@ from jevfold.formats.claude_code import TranscriptView
 from jevfold.home import claude_folder
 from jevfold.settings import Settings
 
-_HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "PROJECT", "ABOUT")
+_HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "", "PROJECT", "ABOUT")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +40,10 @@ def run(args: argparse.Namespace) -> Exit:
     if args.json:
         terminal.show_json(entries)
     elif entries:
-        terminal.show_table(_HEADS, map(_row, entries), right=(2, 3))
-        terminal.show(f"\nThe newest {len(entries)} of {len(found):,}; -n shows more.", "dim")
+        terminal.show_table(_HEADS, map(_row, entries), right=(2, 3, 4))
+        terminal.show()
+        if len(entries) == args.limit < len(found):
+            terminal.show(f"The newest {len(entries)} of {len(found):,}; -n shows more.", "dim")
         terminal.show("`jevfold compact ID` writes a compacted copy; see `jevfold --help`.", "dim")
     else:
         terminal.show(f"No Claude Code conversations in {claude_folder() / 'projects'}.")
@@ -70,7 +72,8 @@ def _row(entry: dict[str, Any]) -> tuple[str, ...]:
         entry["id"][:8],
         reports.age(entry["modified"]),
         f"{entry['tokens']:,}",
-        f"{entry['tokens_freed']:,} {reports.share(entry['tokens_freed'], entry['tokens']):>4}",
+        f"{entry['tokens_freed']:,}",
+        reports.share(entry["tokens_freed"], entry["tokens"]),
         terminal.one_line(PureWindowsPath(entry["project"] or "").name, 20),  # takes / and \
         terminal.one_line(entry["title"], 40),
     )

@@ -7,7 +7,7 @@ settings say, unless --judge names a remote judge.
 import argparse
 from typing import Any
 
-from jevfold.cli import flags, pages, plans, proposals, reports, requests, terminal
+from jevfold.cli import flags, outputs, pages, plans, proposals, reports, requests, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.sources import Source, add_source, source_from
 from jevfold.core.plan import Decision, Plan
@@ -35,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     if args.show_request:
-        return requests.show_requests(args, looks_only=True)
+        return requests.show_requests(args)
     setup = flags.setup_from(args, looks_only=True)
     with terminal.progress() as status:
         status("Reading...")
         source = source_from(args)
-        proposals.refuse_to_overwrite(source.path, None if args.html == pages.STDOUT else args.html)
+        outputs.check_output(source.path, None if args.html == pages.STDOUT else args.html)
         status("Choosing what to keep...")
         plan, _, _, warnings = proposals.propose(source.document, setup, args)
         if args.html:

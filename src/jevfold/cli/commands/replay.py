@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from jevfold.cli import flags, surveys, terminal
+from jevfold.cli import flags, outputs, surveys, terminal
 from jevfold.cli.exits import Exit
 from jevfold.errors import NotFoundError, UsageError
 from jevfold.settings.schema import LOCAL_JUDGES, JudgeName
@@ -120,10 +120,9 @@ def _check_chart(path: Path, budgets: tuple[float, ...]) -> None:
     """Before the work, not after it. The suffix keeps a slip from overwriting a conversation."""
     if len(budgets) < 2:
         raise UsageError("a chart needs two sizes or more")
-    if path.suffix.lower() != ".svg" or path.resolve().suffix.lower() != ".svg" or path.is_dir():
+    outputs.check_place(path)
+    if path.suffix.lower() != ".svg" or path.resolve().suffix.lower() != ".svg":
         raise UsageError(f"--svg takes a file whose name ends in .svg, not {path}")
-    if not path.resolve().parent.is_dir():
-        raise UsageError(f"--svg: there is no folder {path.parent}")
 
 
 def _size(text: str) -> float:
