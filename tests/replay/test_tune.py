@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,9 @@ def test_a_gain_within_its_standard_error_is_not_clear():
     assert gain(default, record(52, 54, 52, 54)).is_clear
     assert not gain(default, record(90, 20, 52, 50)).is_clear
     assert not gain(default, default).is_clear
+
+
+def test_a_missing_extra_is_named_before_any_file_is_read(tune, monkeypatch):
+    monkeypatch.setitem(sys.modules, "autograd", None)
+    done = tune("--judge", "local")
+    assert (done.code, "jevfold[fit]" in done.err) == (2, True)

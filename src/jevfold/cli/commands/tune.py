@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jevfold.cli import flags, surveys, terminal
+from jevfold.cli import extras, flags, surveys, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.terminal import counted, show
 from jevfold.errors import UsageError
@@ -41,6 +41,8 @@ def run(args: argparse.Namespace) -> Exit:
     if profiles.profile_file(args.name).exists() and not (args.replace or args.dry_run):
         raise UsageError(f"the profile {args.name} exists; add --replace, or choose another --name")
     judge = args.judge or ("rules" if load().judge == "rules" else "local")
+    if judge == "local":
+        extras.require("fit", "autograd")  # now, and not after every file has been read
     default = load({"judge": judge, "profile": Settings.profile})
     with terminal.progress() as progress, Workers(args.jobs, progress) as workers:
         surveyed = surveys.survey_from(args, workers)
