@@ -10,7 +10,6 @@ from jevfold.hindsight import (
     CONTROL,
     Stretch,
     best_fit,
-    by_target,
     common_strings,
     cuts,
     read_stretches,
@@ -110,7 +109,7 @@ def test_each_policy_fills_most_of_its_room_and_no_more(policy):
 
 def test_scores_tell_keeping_from_losing():
     cut = first_cut(READ + EDIT)
-    whole = score(by_target(lambda history, target: history), [cut], 1.0)
+    whole = score(lambda history, level: history, [cut], 1.0)
     assert (whole.missed, whole.misfits) == (0, 0)
     emptied = score(BASELINES["newest-first"], [cut], 0.1)
     assert (emptied.missed, emptied.misfits) == (100, 0)

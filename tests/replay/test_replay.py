@@ -8,7 +8,7 @@ from remote.servers import ModelServer, Scripted
 from replay.sessions import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session, source
 
 from jevfold import MemoryArchive, compact
-from jevfold.hindsight import CONTROL, best_fit, by_target, cuts, read_stretches, spent
+from jevfold.hindsight import CONTROL, best_fit, cuts, read_stretches, spent
 from jevfold.hindsight.contenders import Contender, Trial
 from jevfold.settings import Settings
 
@@ -48,7 +48,11 @@ def test_it_scores_what_was_planted_and_writes_nothing(replay, log, scratch_home
 def test_the_quick_search_fills_the_room_as_the_library_does(log, judge, budget):
     (cut,) = cuts(next(read_stretches(log)).messages, min_tool_bytes=30_000)
     ((_, output),) = Trial(cut).outcomes(Contender(Settings(judge=judge)), (budget,))
-    library = by_target(lambda h, n: compact(h, n, archive=MemoryArchive(), judge=judge).messages)
+
+    def library(history, level):
+        target = max(1, round(level * len(json.dumps(history)) / 2))
+        return compact(history, target, archive=MemoryArchive(), judge=judge).messages
+
     allowed = budget * spent(cut.history, cut.history)
     slow = spent(cut.history, best_fit(library, cut.history, budget))
     assert min(slow, 0.97 * allowed) <= spent(cut.history, output) <= allowed
@@ -237,7 +241,7 @@ def test_a_remote_judge_is_asked_only_if_named_and_once_a_cut(replay, log, monke
         (["absent.jsonl"], 3, "absent.jsonl"),
         (["logs", "--cut-after", "1m"], 4, "1,000,000 bytes of tool traffic"),
         (["logs", "--svg", "logs/a.jsonl"], 2, "ends in .svg"),
-        (["logs", "--svg", "nowhere/a.svg"], 2, "no folder nowhere"),
+        (["logs", "--svg", "nowhere/a.svg"], 1, "no folder nowhere"),
         (["logs", "--svg", "a.svg", "--sizes", "25"], 2, "two sizes"),
         (["logs", "--profile", "nope"], 2, "no profile nope"),
         (["logs", "--newest", "1"], 2, "--newest"),

@@ -108,12 +108,6 @@ class BuiltInArchive:
         for segment in self._segments(keys):
             self._save(segment)
 
-    def unindexed(self, conversation: str | None) -> int:
-        """How many originals the next search must read first."""
-        with self._database.reading() as db:
-            runs = index.unindexed(db, links.reach(db, conversation))
-        return sum(last - first + 1 for first, last in runs)
-
     def note_transcript(
         self, conversation: str, path: AnyPath, project: AnyPath | None = None
     ) -> None:

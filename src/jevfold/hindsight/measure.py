@@ -57,15 +57,6 @@ class Score:
         return 100 - fmean(self.kept.values()) if self.kept else None
 
 
-def by_target(compact: Callable[[list[Message], int], list[Message]]) -> Compactor:
-    """Adapt a compactor that takes a target in tokens. Level 1 is a token for every two bytes."""
-
-    def at_level(history: list[Message], level: float) -> list[Message]:
-        return compact(history, max(1, round(level * sum(map(size_of, all_blocks(history))) / 2)))
-
-    return at_level
-
-
 def score(compactor: Compactor, cases: Iterable[Cut], budget: float) -> Score:
     return summarise(outcome(compactor, cut, budget) for cut in cases)
 
