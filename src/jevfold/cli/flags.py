@@ -50,7 +50,7 @@ def add_shaping(parser: argparse.ArgumentParser) -> None:
         "--ceiling-tokens",
         type=token_count,
         metavar="N",
-        help="without a target: a size never to pass, even if prose has to leave",
+        help="a size never to pass, even if prose has to leave; it is not filled",
     )
     group.add_argument("--focus", metavar="TEXT", help="favour this subject")
     group.add_argument(
