@@ -22,6 +22,12 @@ def voices(log):
     return [(part.voice, part.text) for part in parts if isinstance(part, Text)]
 
 
+def test_output_that_only_the_user_was_shown_is_not_given_to_the_model(log):
+    log.row("system", subtype="local_command", content="for the model")
+    log.row("system", subtype="local_command", content="for the screen", isDisplayOnly=True)
+    assert [text for _, text in voices(log)] == ["go", "for the model"]
+
+
 def test_a_rewound_branch_is_not_read(log):
     fork = log.says("ready")
     log.user("wrong turn")

@@ -59,7 +59,8 @@ class Shown(NamedTuple):
 def shown_by(record: Record) -> Shown | None:
     if record.get("subtype") == "local_command":
         output = text_at(record, "content") or ""
-        return Shown(as_blocks(output), None) if output.strip() else None
+        is_sent = output.strip() and not record.get("isDisplayOnly")
+        return Shown(as_blocks(output), None) if is_sent else None
     attachment = object_at(record, "attachment")
     kind = text_at(attachment, "type") or ""
     voice = _voice(attachment, kind)
