@@ -1,11 +1,14 @@
 """Request bodies, Codex rollouts and conversion."""
 
 import json
+import random
 
 import pytest
 from formats import building
 from formats.building import PICTURE, call, output, reasoning, rollout, says, typed, user
 from formats.schemas import assert_valid_chat, assert_valid_responses
+from promises.building import RandomConversation
+from promises.formats import FORMATS
 from rig.api_rules import violations
 from transcripts.building import Log
 
@@ -156,6 +159,15 @@ def test_a_rollout_reads_as_codex_would_resume_it(entries, live):
     document = files.parse(rollout(*entries))
     assert (document.format, document.conversation) == ("codex", building.SESSION)
     assert (written(document), document.warnings) == (live, ())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_rollout_has_the_view_of_its_items_and_so_keeps_the_same_promises(seed):
+    responses = FORMATS["responses"]
+    items = responses.extended([], RandomConversation(random.Random(seed)).messages(14))
+    document = files.parse(rollout(*items))
+    assert (document.view.apply(Edits()), document.warnings) == (items, ())
+    assert type(document.view) is responses.view
 
 
 def test_each_stretch_of_a_rollout_can_be_read():
