@@ -255,3 +255,53 @@ def test_bad_input_is_named_and_does_no_harm(small):
     with pytest.raises(jevfold.UsageError, match="conversation"):
         loop.compactor.recall("part0", None)
     assert loop.send() == expected
+
+
+def chat(loop, turns, surplus=0):
+    """Prose alone. Returns the size of each request, as the API counts it."""
+    sizes = [None]
+    for number in range(turns):
+        loop.history.append(user(source(f"asked{number}", 8)))
+        request = loop.send(reported_tokens=sizes[-1])
+        sizes.append(surplus + jevfold.compact(request, 10**6).stats.tokens_before)
+        loop.history.append({"role": "assistant", "content": source(f"said{number}", 8)})
+    return sizes[1:]
+
+
+@pytest.mark.parametrize(("functions", "surplus"), [(0, 0), (0, 16_000), (200, 0), (400, 0)])
+def test_prose_is_compacted_rarely_and_fits_beside_what_cannot_leave(
+    small, compactions, functions, surplus
+):
+    system = {"role": "system", "content": source("rules", functions) or "Be brief."}
+    loop = Loop(small(), history=[system])
+    assert max(chat(loop, 60, surplus)) <= 21_600
+    assert 3 <= len(compactions) <= 12
+    assert not any(done.stats.shortfall for done in compactions)
+
+
+def test_a_large_system_message_does_not_cost_the_newest_result(small):
+    loop = Loop(small(), history=[{"role": "system", "content": source("rules", 200)}])
+    loop.turn(*(f"part{n}" for n in range(7)))
+    assert rewrites(loop.requests) == [7]
+    assert "part6_step_59" in json.dumps(loop.requests[7][-1])
+
+
+def test_an_absurd_count_from_the_api_does_not_cost_the_conversation(small, compactions):
+    chat(Loop(small()), 12, surplus=500_000)
+    assert compactions
+    assert all(done.stats.target_tokens == 3_000 for done in compactions)
+
+
+def test_a_system_message_that_grows_counts_at_its_new_size(small, compactions):
+    history = [*Loop(small(), "scratch").work(4).history, user("And now?")]
+    compactor = small()
+    for functions, rounds in (1, 0), (20, 0), (1, 0), (20, 0), (150, 1):
+        system = {"role": "system", "content": source("notes", functions)}
+        compactor.prepare([system, *history], "one")
+        assert len(compactions) == rounds
+
+
+@pytest.mark.parametrize("name", ["reported_tokens", "model_window_tokens"])
+def test_a_count_that_is_no_number_is_refused(small, name):
+    with pytest.raises(jevfold.UsageError, match=name):
+        small().prepare([user("Hi.")], "one", **{name: "5000"})

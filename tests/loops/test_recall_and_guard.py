@@ -91,3 +91,29 @@ def test_automatic_recall_can_be_turned_off(small):
     loop = Loop(small(auto_recall=False)).work(8)
     loop.turn(prompt=f"Explain {folded_name(loop.send(), 'part0')}.")
     assert not is_suggestion(json.dumps(loop.send()))
+
+
+def test_a_quote_is_counted_as_a_new_process_would_count_it(loop, small):
+    loop.history.append(user(f"Explain {folded_name(loop.send(), 'part0')}."))
+    request = loop.send()
+    assert is_suggestion(json.dumps(request[-1]))
+    size = jevfold.compact(request, 10**6).stats.tokens_before
+    restarted = small()
+    assert restarted.prepare(loop.history, "one") == request
+    for compactor in loop.compactor, restarted:
+        assert compactor._state_of("one").last_sent.tokens == size
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ({"type": "function", "id": "1", "function": None}, "function of a tool call"),
+        ({"type": "function", "id": "1", "function": {"name": None}}, "name string"),
+        ({"type": "tool_use", "name": "Read", "input": {}}, "id string"),
+        ({"type": "shell_call", "call_id": "1", "action": "ls"}, "action of a tool call"),
+        ("recall", "must be an object"),
+    ],
+)
+def test_a_malformed_call_is_named(small, call, cause):
+    with pytest.raises(jevfold.InputError, match=cause):
+        small().answer(call, "one")

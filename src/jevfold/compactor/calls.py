@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, Literal, NamedTuple
 
-from jevfold.compactor.plain import plain
-from jevfold.errors import InputError, UsageError
+from jevfold.errors import UsageError
+from jevfold.formats.fields import as_mapping, string_at
 from jevfold.recalling import TOOL_DESCRIPTION, TOOL_SCHEMA
 
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 
+IMAGE_TYPES = {"tool_use": "image", "function_call": "input_image"}
+"""By the type of a call. A result in Chat Completions cannot hold an image."""
+
+_WHERE = "a tool call"
 _ITEMS_WITHOUT_A_NAME = ("apply_patch_call", "shell_call", "local_shell_call")
 
 
@@ -35,24 +39,18 @@ def recall_declaration(api: Api, name: str) -> dict[str, Any]:
 
 def read_call(given: Any) -> ToolCall | None:
     """None for a block or item that is no call of the caller's own tools."""
-    call = plain(given)
-    if not isinstance(call, dict):
-        raise InputError(f"a tool call must be an object, not {type(given).__name__}")
+    call = fields = as_mapping(given, _WHERE)
     form = str(call.get("type", "function"))
-    try:
-        if form in _ITEMS_WITHOUT_A_NAME:
-            arguments = call.get("operation") or call["action"]
-            return ToolCall(form, call["call_id"], form.removesuffix("_call"), arguments)
-        if form in ("function", "custom"):
-            fields = call[form]
-        elif form in ("tool_use", "function_call", "custom_tool_call"):
-            fields = call
-        else:
-            return None
-        arguments = arguments_of(fields.get("arguments", fields.get("input")))
-        return ToolCall(form, call.get("call_id") or call["id"], fields["name"], arguments)
-    except KeyError as error:
-        raise InputError(f"a tool call of the type {form} needs {error}") from error
+    if form in ("function", "custom"):
+        fields = as_mapping(call.get(form), f"the {form} of {_WHERE}")
+    elif form not in ("tool_use", "function_call", "custom_tool_call", *_ITEMS_WITHOUT_A_NAME):
+        return None
+    id = string_at(call, "call_id" if form.endswith("_call") else "id", _WHERE)
+    if form in _ITEMS_WITHOUT_A_NAME:
+        action = as_mapping(call.get("operation") or call.get("action"), f"the action of {_WHERE}")
+        return ToolCall(form, id, form.removesuffix("_call"), action)
+    arguments = arguments_of(fields.get("arguments", fields.get("input")))
+    return ToolCall(form, id, string_at(fields, "name", _WHERE), arguments)
 
 
 def arguments_of(given: object) -> Mapping[str, Any]:

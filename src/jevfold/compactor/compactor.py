@@ -17,10 +17,10 @@ from jevfold.archive.configured import own_archive
 from jevfold.archive.links import name_of
 from jevfold.archive.protocol import Archive, PlanStore
 from jevfold.archive.sqlite import BuiltInArchive
-from jevfold.compactor.calls import Api, read_call, recall_declaration, result_for
+from jevfold.compactor.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
 from jevfold.compactor.quoting import suggestion_for, with_quote
 from jevfold.compactor.request import Request, Size
-from jevfold.compactor.triggers import DEFAULT_WINDOW_TOKENS, Triggers, is_users_turn
+from jevfold.compactor.triggers import DEFAULT_WINDOW_TOKENS, Triggers, check_size, is_users_turn
 from jevfold.core.ranking import Judge
 from jevfold.errors import InputError, UsageError
 from jevfold.judging import judge_for
@@ -80,8 +80,10 @@ class Compactor:
         )
         self._own_judge = None if isinstance(judge, str) else judge
         judge_for(self._settings, self._own_judge)  # a mistake shows now, not hours into a loop
+        sizes = (self._settings.target_tokens, self._settings.ceiling_tokens)
+        self._ceiling = min(filter(None, sizes), default=None)
         self._window, self._trigger, self._reserve = window_tokens, trigger_tokens, reserve_tokens
-        self._ceiling(self._triggers(None))
+        self._triggers(None)
         self.archive = own_archive(self._settings) if archive is None else open_archive(archive)
         self.recall_name = recall_name
         self._plans: PlanStore = (
@@ -109,6 +111,8 @@ class Compactor:
         """
         if not isinstance(history, list | tuple):
             raise InputError(f"the history must be a list, not {type(history).__name__}")
+        check_size("reported_tokens", reported_tokens, 0)
+        check_size("model_window_tokens", model_window_tokens, 0)
         triggers, state = self._triggers(model_window_tokens), self._state_of(conversation)
         request, compaction = state.request, None
         with state.lock:
@@ -118,7 +122,8 @@ class Compactor:
                 state.surplus = max(0, reported_tokens - last.tokens)
             at_users_turn = is_users_turn(request.parts)
             if force or triggers.is_due(tokens, request.tokens_left, state.surplus, at_users_turn):
-                compaction = self._compact(state, self._ceiling(triggers))
+                ceiling = self._ceiling or triggers.ceiling(request.fixed_tokens(), state.surplus)
+                compaction = self._compact(state, ceiling)
             if self._auto_recall and request.has_folds:
                 self._quote(state)
             state.last_sent, messages = request.size, request.messages()
@@ -146,8 +151,10 @@ class Compactor:
             refusal = self.refusal(asked.tool, asked.arguments, conversation)
             return result_for(asked, refusal, is_refusal=True) if refusal else None
         query, lines = asked.arguments.get("query", ""), asked.arguments.get("lines")
-        image = self.recall_image(query, conversation) if asked.form == "tool_use" else None
-        return result_for(asked, [image] if image else self.recall(query, conversation, lines))
+        image = self.recall_image(query, conversation)
+        if image and image["type"] == IMAGE_TYPES.get(asked.form):
+            return result_for(asked, [image])
+        return result_for(asked, self.recall(query, conversation, lines))
 
     async def aanswer(self, call: Any, conversation: str) -> dict[str, Any] | None:
         """`answer`, in a thread."""
@@ -159,10 +166,10 @@ class Compactor:
         return recall_page(self.archive, conversation, query, lines)
 
     def recall_image(self, query: str, conversation: str) -> dict[str, Any] | None:
-        """The Anthropic image block that the query names, if it names one."""
+        """The Anthropic or Responses image block that the query names, if it names one."""
         name_of(conversation)
         block = recall_media(self.archive, conversation, query)
-        return block if block and block.get("type") == "image" else None
+        return block if block and block.get("type") in IMAGE_TYPES.values() else None
 
     def refusal(self, tool: str, arguments: Mapping[str, Any], conversation: str) -> str | None:
         """Why the call would destroy work and must not run, in words for the model, or None."""
@@ -201,18 +208,13 @@ class Compactor:
         window = self._window
         if window is None:
             window = min(model_window or DEFAULT_WINDOW_TOKENS, DEFAULT_WINDOW_TOKENS)
-        return Triggers.checked(window, self._trigger, self._reserve)
-
-    def _ceiling(self, triggers: Triggers) -> int:
-        """Half the trigger unless the user says otherwise, so that compactions are rare."""
-        sizes = (self._settings.target_tokens, self._settings.ceiling_tokens)
-        ceiling = min(filter(None, sizes), default=triggers.trigger // 2)
-        if ceiling >= triggers.trigger:
+        triggers = Triggers.checked(window, self._trigger, self._reserve)
+        if self._ceiling and self._ceiling >= triggers.trigger:
             raise UsageError(
-                f"a compaction to {ceiling:,} tokens (target_tokens or ceiling_tokens) "
+                f"a compaction to {self._ceiling:,} tokens (target_tokens or ceiling_tokens) "
                 f"would not get below the trigger of {triggers.trigger:,}"
             )
-        return ceiling
+        return triggers
 
     def _compact(self, state: _Conversation, ceiling: int) -> Compaction | None:
         """None if nothing could leave."""
@@ -239,7 +241,7 @@ class Compactor:
             draft = request.draft()
             patch = draft.patch_to(with_quote(draft.messages, found.text))
             if draft.is_changed_by(patch):
-                request.add(patch._replace(offered=found.keys))
+                request.add(patch._replace(quote=found.text, offered=found.keys))
 
     def _report(self, compaction: Compaction, at_users_turn: bool) -> None:
         stats = compaction.stats

@@ -37,8 +37,10 @@ class Patch(NamedTuple):
     entries: list[Entry]
     tokens_left: int | None = None
     """Set by a compaction."""
+    quote: str = ""
+    """Set by automatic recall, which adds this text and changes nothing else."""
     offered: Sequence[str] = ()
-    """What automatic recall has quoted."""
+    """What it has quoted, as keys."""
 
     def to_bytes(self) -> bytes:
         return json.dumps(self._asdict()).encode()

@@ -1,7 +1,7 @@
 """One conversation's next request. All of it is a cache: the history and the archive rebuild it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jevfold.archive.protocol import PlanStore
@@ -10,7 +10,7 @@ from jevfold.compactor.patches import Draft, Entry, Patch, chain_for, key_after,
 from jevfold.compactor.plain import copy_mark
 from jevfold.core.markers import ids_named
 from jevfold.core.units import read_history
-from jevfold.core.view import Part
+from jevfold.core.view import Opaque, Part, Text, Voice
 from jevfold.errors import ArchiveError, InputError
 from jevfold.formats.recognition import view_of
 
@@ -32,17 +32,21 @@ class Request:
         self.parts: list[Part] = []
         """What the model sees, in order. Their turn numbers mean nothing."""
         self.has_folds = False
-        self.size = Size()
         self._start_over()
 
     def read(self, history: Sequence[Any]) -> None:
         self._history = list(history)
         self._prefixes = self._fingerprints.of_prefixes(history)
+        self._recount(self._fingerprints.reworded)
         self._follow()
 
     def continues(self, earlier: Size) -> bool:
         length = earlier.length
         return length < len(self._prefixes) and self._prefixes[length] == earlier.fingerprint
+
+    def fixed_tokens(self) -> int:
+        """Of system messages and unknown blocks, which no compaction can shorten."""
+        return _tokens([p for p in self._parts(self.messages()) if isinstance(p, Opaque)])
 
     def messages(self) -> list[Any]:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
@@ -66,14 +70,16 @@ class Request:
         self.tokens_left = 0
         """The size after the last compaction."""
         self.offered: set[str] = set()
+        self.size = Size()
+        """Of as much of the history as has been measured."""
 
     def _follow(self) -> None:
         """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
         chain = chain_for(self._prefixes, self._store.plan_keys(self._conversation))
-        if chain != self._chain or not self.continues(self.size):
-            self.size, self.parts, self.has_folds = Size(), [], False
         if chain[: len(self._chain)] != self._chain:
             self._start_over()
+        if not self.continues(self.size):
+            self.size = Size()
         if new := chain[len(self._chain) :]:
             stored = self._store.get_plans(self._conversation, new)
             if len(stored) < len(new):
@@ -89,20 +95,40 @@ class Request:
         self.offered.update(patch.offered)
         if patch.tokens_left is not None:
             self.tokens_left = patch.tokens_left
+        if patch.quote and self.size.length == self._covered:
+            self._count([Text(0, Voice.HOST, patch.quote)])
+        else:
+            self.size = Size()
 
     def _measure(self) -> None:
         """Only what has been added since the last time."""
-        length, _, tokens = self.size
+        length = self.size.length
+        if not length:
+            self.parts, self.has_folds = [], False
         if new := self._history[length:] if length else self.messages():
-            try:
-                parts = view_of(new).parts
-            except InputError:  # read as a whole, it is named by its place in the history
-                view_of(self._history)
-                raise
-            tokens += sum(unit.tokens for unit in read_history(parts, {}).units)
-            self.parts = [*self.parts, *parts]
-            self.has_folds = self.has_folds or bool(ids_named(parts))
-        self.size = Size(len(self._history), self._prefixes[-1], tokens)
+            self._count(self._parts(new))
+        self.size = Size(len(self._history), self._prefixes[-1], self.size.tokens)
+
+    def _recount(self, reworded: Mapping[int, Any]) -> None:
+        """A system message with new text keeps its plan, but not its size."""
+        size, self.size = self.size, Size()  # all is measured anew if one cannot be read
+        for at, old in reworded.items():
+            if at < size.length:
+                growth = _tokens(self._parts([self._history[at]])) - _tokens(view_of([old]).parts)
+                size = size._replace(tokens=size.tokens + growth)
+        self.size = size
+
+    def _count(self, parts: Sequence[Part]) -> None:
+        self.size = self.size._replace(tokens=self.size.tokens + _tokens(parts))
+        self.parts = [*self.parts, *parts]
+        self.has_folds = self.has_folds or bool(ids_named(parts))
+
+    def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
+        try:
+            return view_of(messages).parts
+        except InputError:  # read as a whole, it is named by its place in the history
+            view_of(self._history)
+            raise
 
     def _message(self, entry: Entry) -> Any:
         if isinstance(entry, int):
@@ -111,3 +137,7 @@ class Request:
         if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
             copy_mark(source, message)
         return message
+
+
+def _tokens(parts: Sequence[Part]) -> int:
+    return sum(unit.tokens for unit in read_history(parts, {}).units)

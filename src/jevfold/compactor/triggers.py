@@ -17,13 +17,9 @@ class Triggers(NamedTuple):
 
     @classmethod
     def checked(cls, window: int, trigger: int | None, reserve: int | None) -> "Triggers":
-        for name, size, least in (
-            ("window_tokens", window, 10),
-            ("trigger_tokens", trigger, 2),
-            ("reserve_tokens", reserve, 0),
-        ):
-            if size is not None and (type(size) is not int or size < least):
-                raise UsageError(f"{name} must be a whole number from {least} up, not {size!r}")
+        check_size("window_tokens", window, 10)
+        check_size("trigger_tokens", trigger, 2)
+        check_size("reserve_tokens", reserve, 0)
         limit = window - (window // 10 if reserve is None else reserve)
         if limit < (trigger or 3):
             raise UsageError(
@@ -41,6 +37,20 @@ class Triggers(NamedTuple):
         if tokens + surplus > self.limit:
             return has_grown or tokens_left + surplus <= self.limit
         return tokens + surplus > self.trigger and has_grown and at_users_turn
+
+    def ceiling(self, fixed: int, surplus: int) -> int:
+        """Half the trigger on top of what is `fixed`, or half the room that the window has left.
+
+        A surplus is believed only so far: a count that adds up a server's own tool rounds would
+        leave no room at all.
+        """
+        room = max(self.limit - surplus, self.trigger // 2) - fixed
+        return max(1, fixed + max(0, min(room, self.trigger)) // 2)
+
+
+def check_size(name: str, size: int | None, least: int) -> None:
+    if size is not None and (type(size) is not int or size < least):
+        raise UsageError(f"{name} must be a whole number from {least} up, not {size!r}")
 
 
 def is_users_turn(parts: Sequence[Part]) -> bool:
