@@ -93,7 +93,13 @@ def test_it_compacts_rarely_and_recalls_and_guards(session, compactions):
     assert all("Done." in json.dumps(sent[n][-2:]) for n in changed)  # at a user's turn
 
 
-@each(hosts.own_loop_anthropic, hosts.langchain_anthropic, hosts.pydantic_anthropic)
+@each(
+    hosts.own_loop_anthropic,
+    hosts.langchain_anthropic,
+    hosts.pydantic_anthropic,
+    hosts.own_loop_responses,
+    hosts.openai_agents_responses,
+)
 def test_a_pasted_image_leaves_and_is_recalled_as_an_image(session, host, compactions):
     from pydantic_ai import BinaryContent
 
@@ -101,6 +107,11 @@ def test_a_pasted_image_leaves_and_is_recalled_as_an_image(session, host, compac
     prompt = [says("See this."), image]
     if host is hosts.pydantic_anthropic:
         prompt = ["See this.", BinaryContent(base64.b64decode(PNG), media_type="image/png")]
+    elif host in hosts.WITH_OPENAI:
+        image = {"type": "input_image", "image_url": f"data:image/png;base64,{PNG}"}
+        prompt = [{"type": "input_text", "text": "See this."}, image]
+        if host is hosts.openai_agents_responses:
+            prompt = [{"role": "user", "content": prompt}]
     session.say(prompt)
     session.work(range(6))
     assert PNG not in json.dumps(session.sent[-1])
@@ -119,3 +130,20 @@ def test_a_long_round_of_calls_is_compacted_before_the_window_overflows(session,
     assert [20_000 < done.stats.tokens_before < 27_000 for done in compactions] == [True]
     assert "[jevfold " in json.dumps(session.sent[-1])
     assert "b6_step_59" in json.dumps(session.sent[-1][-1])
+
+
+def test_a_chat_without_calls_that_opens_with_a_system_prompt_is_compacted(small, compactions):
+    from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+    from pydantic_ai import ModelRequest, ModelResponse, SystemPromptPart, TextPart
+
+    from jevfold.frameworks import bridge, langchain_messages, pydantic_ai_messages
+
+    chain, typed = [SystemMessage("Be kind.")], [ModelRequest([SystemPromptPart("Be kind.")])]
+    for n in range(8):
+        chain += [HumanMessage("Tell me more."), AIMessage(source(f"said{n}"))]
+        typed += [ModelRequest.user_text_prompt("More."), ModelResponse([TextPart(chain[-1].text)])]
+    for module, history in (langchain_messages, chain), (pydantic_ai_messages, typed):
+        sent = bridge.prepared(small(), history[:-1], module.__name__, module.split, module.rebuild)
+        assert sent[0] is history[0]
+        assert "[jevfold " in repr(sent)
+    assert len(compactions) == 2

@@ -35,6 +35,8 @@ def prepared(
         for at, message in enumerate(messages)
     ]
     history = [part for parts in given for part in parts]
+    if history and history[0]["role"] == "system":  # that opening would pass for OpenAI's format
+        history[0]["role"] = "user"
     sent: dict[int, dict[int, Any]] = defaultdict(dict)
     for part in compactor.prepare(history, conversation, **options):
         at, number = part["place"]

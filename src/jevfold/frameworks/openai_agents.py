@@ -19,6 +19,7 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
+    ToolOutputImage,
 )
 from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
 from agents.tool_context import ToolContext
@@ -109,11 +110,13 @@ def _recall_tool(compactor: Compactor) -> FunctionTool:
     return FunctionTool(tool["name"], tool["description"], tool["parameters"], _recall, False)
 
 
-async def _recall(context: ToolContext[Any], arguments: str) -> str:
+async def _recall(context: ToolContext[Any], arguments: str) -> str | ToolOutputImage:
     found, asked = _filter_of(context), arguments_of(arguments)
     if found is None:
         return "Nothing has been folded in this conversation."
     query, lines = asked.get("query", ""), asked.get("lines")
+    if image := await asyncio.to_thread(found.compactor.recall_image, query, found.conversation):
+        return ToolOutputImage.model_validate(image | {"type": "image"})
     return await asyncio.to_thread(found.compactor.recall, query, found.conversation, lines)
 
 
