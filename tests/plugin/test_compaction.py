@@ -269,3 +269,24 @@ def test_the_copy_that_the_command_line_writes_resumes_with_recall(claude):
             claude.say("Back.")
             name = folded_names(claude)[0]
             assert f"def {name}(order)" in use(claude, RECALL, query=name)["content"]
+
+
+@pytest.mark.parametrize("modules", [1, 5], ids=["one", "more than can stay whole"])
+def test_prose_past_the_ceiling_does_not_crowd_out_results_the_model_has_yet_to_read(
+    claude, modules
+):
+    session = saved(claude, [row for n in range(12) for row in chat(module(n))])
+    texts = [module(50 + n) for n in range(modules)]
+    reads = [calls("Read", file_path=claude.write(f"{n}.py", t)) for n, t in enumerate(texts)]
+    with claude.started(*plugin(), "--autocompact", "200000", "--resume", session):
+        claude.say("Go on.")
+        claude.say("Read.", Reply(reads, context_tokens=170_000))
+        left = claude.say("Carry on.")[-1]["usage"]
+    assert "texts cut" in claude.notices()[-1]
+    results = sent_blocks(claude, "tool_result")
+    assert {result["tool_use_id"] for result in results} == {read["id"] for read in reads}
+    assert any(
+        result["content"].count("def step_") == texts[0].count("def step_") for result in results
+    )
+    assert left["input_tokens"] < (200_000 - 33_000) / 2
+    assert claude.api.summaries == 0

@@ -29,6 +29,8 @@ Outcome = Literal["folded", "skipped", "summary"]
 
 _UNBOUND_THINKING = re.compile(r"claude-(3|(opus|sonnet|haiku)-4)(?!\d)")
 _WORTH_A_NEW_CACHE_TOKENS = 1000
+_UNREAD_SHARE = 0.5
+"""Of the ceiling, for results that the model has yet to read. Prose would otherwise take it all."""
 _PREVIEWED_CALLS = 12
 
 
@@ -119,7 +121,8 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
         sizes = gauge(request["usage"], plan.stats.tokens_before, is_full, is_subagent)
         is_capped = options.ceiling_tokens is not None and options.ceiling_tokens <= sizes.ceiling
         if not is_capped and plan.stats.tokens_after > sizes.ceiling:
-            options = replace(options, ceiling_tokens=sizes.ceiling)
+            keep = (*options.keep, *_fitting(view.unread, plan, sizes.ceiling * _UNREAD_SHARE))
+            options = replace(options, ceiling_tokens=sizes.ceiling, keep=keep)
             continue
         rebuilt = view.rebuild(plan.edits)
         if all(message.pinned for message in rebuilt.stuck):
@@ -131,6 +134,13 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
     outcome = _outcome(request["trigger"], before, after, plan, sizes, settings)
     warnings = list(filter(None, [warning, *plan.stats.warnings]))
     return Proposal(view, plan, rebuilt.thinking, before, after, outcome, warnings)
+
+
+def _fitting(calls: set[str], plan: Plan, room: float) -> Iterator[str]:
+    for decision in plan.decisions:
+        if decision.call_id in calls and decision.tokens_before <= room:
+            room -= decision.tokens_before
+            yield decision.call_id
 
 
 def _options(request: Request, settings: Settings) -> Options:
