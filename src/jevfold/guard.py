@@ -13,15 +13,17 @@ from typing import Any
 from jevfold.archive.protocol import Archive
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
-from jevfold.core.tools import Action, ToolKind, action_of, kind_of
+from jevfold.core.tools import OLD_TEXT_KEYS, Action, ToolKind, action_of, kind_of
 from jevfold.core.view import Call, Part, Result
 
 _ONLY_LOOK = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
 _ONLY_TALK = (ToolKind.SUBAGENT, ToolKind.TODO, ToolKind.PLAN, ToolKind.QUESTION)
-_TEXT_TO_REMOVE = ("old_string", "old_str")
 _RANGE_KEYS = ("offset", "limit", "view_range", "pages")
 _GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
-_SPELLS_OUT_TEXT = re.compile(r"<<|\*\*\* Add File|\b(?:echo|printf)\b[^\n|;&]*(?:>|\| *tee )")
+_ARGUMENTS = r"""(?:[^\n|;&>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+"""
+_SPELLS_OUT_TEXT = re.compile(
+    rf"<<|\*\*\* Add File|\b(?:echo|printf)\b{_ARGUMENTS}(?:>|\| *tee )", re.DOTALL
+)
 _MAX_FILE_BYTES = 20_000_000
 _SEARCHED = 50
 
@@ -62,7 +64,14 @@ def overwrite_refusal(
     is_whole = _newest_copy_is_whole(path, in_view, folder)
     if is_whole:
         return None
-    folded = [o for o in archive.search(conversation, path.name, _SEARCHED) if _names(o, path)]
+    # The name alone can be crowded out by other mentions, and a link has a name of its own.
+    spellings = dict.fromkeys([action_of(tool, arguments).path, str(path), path.name])
+    folded = [
+        original
+        for spelling in spellings
+        for original in archive.search(conversation, spelling, _SEARCHED)
+        if _names(original, Path(spelling))
+    ]
     if is_whole is None and not folded:
         return None
     unseen = _unseen_lines(path, in_view)
@@ -96,7 +105,7 @@ def _strings(value: object) -> Iterator[str]:
         if isinstance(item, str):
             yield item
         elif isinstance(item, Mapping):
-            waiting += (inner for key, inner in item.items() if key not in _TEXT_TO_REMOVE)
+            waiting += (inner for key, inner in item.items() if key not in OLD_TEXT_KEYS)
         elif isinstance(item, list | tuple):
             waiting += item
 

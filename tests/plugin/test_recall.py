@@ -161,6 +161,8 @@ def test_a_shell_command_does_not_overwrite_a_folded_file_either(claude):
             "cat > src/module_1.py <<'EOF'\nnew\nEOF",
             f"cat <<EOF >{path}\nnew\nEOF\npython3 --version",
             "cd src && echo new | tee module_1.py",
+            "echo 'a = 1; b = 2' > src/module_1.py",
+            'printf "one \\" && \ntwo" 1> src/module_1.py',
         ):
             assert "Read the file first" in use(claude, "Bash", command=command)["content"]
         use(claude, "Bash", command="echo last >> src/module_1.py")
