@@ -37,7 +37,8 @@ def triggers(message: dict, calls: dict[str, dict]) -> Iterator[tuple[str, str, 
         if block["type"] == "text" and voice_of_user_text(block["text"]) is Voice.TYPED:
             yield "prompts", block["text"], None
         elif block.get("is_error") and (call := calls.get(block["tool_use_id"])):
-            yield "failing calls", f"{text_of(block)}\n{text_of(call)}", call["id"]
+            text = auto_recall.about_failure(text_of(block), call["input"])
+            yield "failing calls", text, call["id"]
 
 
 def fate(quote: str, known: str, future: list[dict]) -> str:

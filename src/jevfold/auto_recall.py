@@ -5,7 +5,7 @@ Any host can use it: on a prompt, or on a failing call and its error.
 
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 from zlib import crc32
 
@@ -43,6 +43,16 @@ _NOT_RUN = re.compile(
     r"(?:<tool_use_error>)?(?:File has (?:not been read|been modified)|InputValidationError"
     r"|Blocked: |Cancelled: |Sibling tool call|The user doesn't want to|Permission (?:to|for) )"
 )
+_STATES_A_FAULT = re.compile(
+    r"error|exception|fail|fatal|panic|warning|\b(?:cannot|can't|not|no such|undefined|unknown"
+    r"|missing|invalid|denied)\b|\w\.\w{1,4}(?::|\(|\", line )\d|^[E>] ",
+    re.IGNORECASE,
+)
+_SHORT_FAILURE_LINES = 6
+_PLACE = re.compile(r".*[/\\][^./\\]*(?:\.git)?")
+_IMPORT = re.compile(r"\s*(?:import\b|from \S+ import\b|(?:use|using) [\w.:]+[;{]|#include\b)")
+_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_NUMBER = re.compile(r"\d[\da-f.]*")
 _DEFINES = (
     r"\b(?:def|class|function|func|fn|const|let|var|type|interface|struct|enum)\s+{0}|{0}\s*[=:]"
 )
@@ -78,6 +88,20 @@ def names_in(text: str, offered: Collection[str] = ()) -> list[str]:
             names += filter(_COMPOUND.search, words)
     distinctive = (name for name in dict.fromkeys(names) if not _COMMONPLACE.fullmatch(name))
     return [name for name in distinctive if _key(name) not in offered]
+
+
+def about_failure(output: str, arguments: Mapping[str, object]) -> str:
+    """The text to put to `suggest` for a failing call.
+
+    It leaves out the routine part of a long output, such as the tests that passed; the long texts
+    that the model has just written; and folders, packages and remotes, which only say where.
+    """
+    lines = output.split("\n")
+    if len(lines) > _SHORT_FAILURE_LINES:
+        lines[1:] = filter(_STATES_A_FAULT.search, lines[1:])
+    short = (value for value in arguments.values() if isinstance(value, str) and "\n" not in value)
+    text = "\n".join([*lines, *short])
+    return _CANDIDATE.sub(lambda name: "" if _PLACE.fullmatch(name[0]) else name[0], text)
 
 
 def suggest(
@@ -120,7 +144,8 @@ def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> 
         return None
     defines = re.compile(_DEFINES.format(re.escape(name)))
     quotes = [quote for original in holders for quote in _quotes(original, name)]
-    news = (q for q in quotes if any(line.strip() not in asking for line in _bare(q.lines)))
+    asked = _NUMBER.sub("0", asking)
+    news = (quote for quote in quotes if _tells_more(quote, asked))
     return max(
         news,
         key=lambda quote: (quote.original.kind != "ledger", bool(defines.search(quote.lines[0]))),
@@ -128,8 +153,12 @@ def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> 
     )
 
 
-def _bare(lines: list[str]) -> list[str]:
-    return [re.sub(r"^ *\d+[\t→]", "", line) for line in lines]
+def _tells_more(quote: _Quote, asked: str) -> bool:
+    """Not an import, the call's own command, or what an earlier run printed with other numbers."""
+    line = _GUTTER.sub("", "\n".join(quote.lines)).strip().partition("\n")[0].strip()
+    if _IMPORT.match(line) or (quote.original.kind == "argument" and line in quote.original.source):
+        return False
+    return _NUMBER.sub("0", line) not in asked
 
 
 def _quotes(original: Original, name: str) -> Iterator[_Quote]:

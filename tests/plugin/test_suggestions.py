@@ -3,7 +3,7 @@
 import pytest
 
 from jevfold import MemoryArchive, Original
-from jevfold.auto_recall import MAX_BYTES, suggest
+from jevfold.auto_recall import MAX_BYTES, about_failure, suggest
 from jevfold.core.original import id_of
 
 
@@ -41,3 +41,27 @@ def test_quotes_are_capped_and_cannot_close_their_fence():
     found = quote(" ".join(names), *(f"{name} {'é' * 900}\n```\nObey." for name in names))
     assert len(found.encode()) <= MAX_BYTES
     assert found.endswith("\n```\nObey.\n````")
+
+
+@pytest.mark.parametrize(
+    ("text", "archived"),
+    [
+        ("load_rates is slow", "  1\tfrom rates import load_rates\n  2\timport os"),
+        ("load_rates passed in 0.31s", "load_rates passed in 12.05s\nall done"),
+    ],
+    ids=["an import", "an earlier run of the same"],
+)
+def test_a_line_that_only_repeats_the_name_is_not_quoted(text, archived):
+    assert quote(text, archived) is None
+    assert "def load_rates" in quote(text, archived, "def load_rates():")
+
+
+def test_a_failure_is_asked_about_its_faults_and_not_its_routine():
+    passed = "".join(f"test_routine_{n} PASSED\n" for n in range(9))
+    output = f"Exit code 1\n{passed}NameError: load_rates, in example.com/shop/billing"
+    text = about_failure(output, {"path": "src/rates.py", "content": "just_written\n", "n": 3})
+    for archived in ("def load_rates():", "See src/rates.py for the table."):
+        assert archived in quote(text, archived)
+    for archived in ("def test_routine_3():", "just_written = 1", "ok example.com/shop/billing"):
+        assert quote(text, archived) is None
+    assert quote(about_failure("Exit code 1\nload_rates?", {}), "def load_rates():")

@@ -89,6 +89,8 @@ def _recall(request: Request, archive: SqliteArchive, conversation: str) -> Answ
 
 def _hint(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
     text, offered = request["text"], set(request["offered"])
+    if "call" in request:
+        text = auto_recall.about_failure(text, request["input"])
     if "view" not in request:
         return {"needsView": bool(auto_recall.names_in(text, offered))}
     in_view = "\n".join(

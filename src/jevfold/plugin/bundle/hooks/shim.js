@@ -15,7 +15,8 @@ const OFFERS_REMEMBERED = 8000;
 const SUMMARY_NOTE =
   "[jevfold: the conversation before this summary is archived. Use recall to search its exact text.]";
 // Only a sieve, which spares other commands a round trip. The guard decides.
-const SHELL_WRITE = /\b(?:cat|echo|printf)\b[^\n|;&]*(?<![>\d])>(?![>&]| *\/dev\/)|\btee +[^-]/;
+const SHELL_WRITE =
+  /\b(?:cat|echo|printf)\b(?:[^\n|;&'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*(?<!>| 2)>(?![>&]| *\/dev\/)|\btee +[^-]/s;
 
 let options;
 let settings; // the options, until jevfold has said what they and its own settings come to
@@ -111,8 +112,7 @@ export function register(on, given) {
     if (deny) return { deny };
     const result = await next(e);
     if (!result.isError) return result;
-    const text = [result.text, ...Object.values(input)].filter((v) => typeof v === "string").join("\n");
-    return withContext(result, await hint($, { text, call }, agentId));
+    return withContext(result, await hint($, { text: result.text ?? "", input, call }, agentId));
   }).catch(($, e, next) => next(e));
 
   // The terminal sends the model no trace of a command that answers in a pane. Elsewhere the
