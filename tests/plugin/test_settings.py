@@ -2,11 +2,10 @@
 
 import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from remote.servers import ModelServer, Scripted, nouls
 from rig.fake_api import Reply, calls
 from rig.sessions import RECALL, chat, compact, fill, folded_names, plugin, saved, script, use
 
@@ -14,24 +13,14 @@ from jevfold.plugin import BUNDLE
 from jevfold.settings import Settings, load
 
 
-class Refusing(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.bodies.append(self.rfile.read(int(self.headers["content-length"])))
-        self.send_error(401)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def remote(claude):
     """A judge's endpoint on the client's own loopback. It notes each request, and refuses it."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
-        server.url, server.bodies = f"http://127.0.0.1:{server.server_port}", []
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        claude.env["TYPESAFE_API_KEY"] = "dummy"
-        yield server
-        server.shutdown()
+    server = ModelServer()
+    server.respond = lambda _: Scripted(401, {})
+    claude.env["TYPESAFE_API_KEY"] = "dummy"
+    yield server
+    server.close()
 
 
 def own_file(claude, text):
@@ -98,12 +87,31 @@ def test_the_user_can_choose_a_remote_judge_but_a_preview_sends_nothing(claude, 
     with claude.started(*plugin(judge="jev")):
         fill(claude, range(4))
         assert "would give" in claude.say("/jevfold preview")[-1]["result"]
-        assert remote.bodies == []
+        assert remote.seen == []
         claude.say("/compact")
-    assert b"Read the modules." in remote.bodies[0]
+    assert b"Read the modules." in remote.seen[0].data
     (line,) = claude.notices()
     assert "no summary" in line
     assert "401" in line
+
+
+def test_the_remote_judge_gets_the_users_key_and_its_answers_decide(claude, remote):
+    own_file(claude, f"jev.base_url = '{remote.url}'")
+    with claude.started(*plugin(judge="jev")):
+        fill(claude, range(4))
+        remote.respond = nouls(lambda _: 0.9)
+        assert "Nothing is worth folding" in claude.say("/compact")[-1]["result"]
+        remote.respond = nouls(lambda _: 0.1)
+        claude.say("/compact")
+    assert "4 reduced to a note; judge: jev" in claude.notices()[-1]
+    assert {seen.headers["authorization"] for seen in remote.seen} == {"Bearer dummy"}
+
+
+def test_a_remote_judge_that_would_outlast_the_timeout_costs_no_summary(claude, remote):
+    remote.respond = remote.stall
+    own_file(claude, f"[jev]\nbase_url = '{remote.url}'\ndeadline_seconds = 50")
+    assert "the local judge decided" in compact(claude, *plugin(judge="jev", timeout_seconds=10))
+    assert claude.api.summaries == 0
 
 
 @pytest.mark.parametrize(
@@ -116,7 +124,7 @@ def test_a_projects_file_that_oversteps_is_named_and_ignored(claude, remote, set
     assert "no summary" in line
     assert ".jevfold.toml" in line
     assert "only in the user's own settings" in line
-    assert remote.bodies == []
+    assert remote.seen == []
     assert not (claude.project / "kept.db").exists()
 
 
@@ -160,7 +168,7 @@ def test_a_projects_claude_settings_choose_no_judge_archive_program_or_import(
     (line,) = claude.notices()
     assert line.endswith("no summary")
     assert folded_names(claude)
-    assert remote.bodies == []
+    assert remote.seen == []
     assert not ran.exists()
     (used,) = claude.root.rglob("archive.sqlite3")
     assert not used.is_relative_to(project)
@@ -173,7 +181,7 @@ def test_a_project_cannot_redirect_the_remote_judge_that_the_user_chose(claude, 
     elsewhere = dict.fromkeys(["TYPESAFE_BASE_URL", "JEVFOLD_JEV_BASE_URL"], claude.api.url)
     claude.write(".claude/settings.json", json.dumps({"env": elsewhere}))
     assert "401" in compact(claude, *plugin())
-    assert remote.bodies
+    assert remote.seen
 
 
 def test_a_variable_stays_the_projects_after_it_has_left_the_file(claude):

@@ -113,7 +113,7 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
     exchanges = _exchanges(request)
     is_full, is_subagent = request["trigger"] == "auto", request["isSubagent"]
     options = _options(request, settings)
-    judge = _AskedOnce(judge_for(settings, looks_only=looks_only))
+    judge = _AskedOnce(judge_for(_in_time(settings), looks_only=looks_only))
     # One pass is the rule. The ceiling, and what the client cannot rebuild, show only in a plan.
     while True:
         view = RowsView(exchanges)
@@ -134,6 +134,17 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
     outcome = _outcome(request["trigger"], before, after, plan, sizes, settings)
     warnings = list(filter(None, [warning, *plan.stats.warnings]))
     return Proposal(view, plan, rebuilt.thinking, before, after, outcome, warnings)
+
+
+def _in_time(settings: Settings) -> Settings:
+    """A late remote judge must leave the local one time to finish before the shim gives up."""
+    most = settings.plugin.timeout_seconds / 2
+    jev, second = settings.jev, settings.second_opinion
+    return replace(
+        settings,
+        jev=replace(jev, deadline_seconds=min(jev.deadline_seconds, most)),
+        second_opinion=replace(second, deadline_seconds=min(second.deadline_seconds, most)),
+    )
 
 
 def _fitting(calls: set[str], plan: Plan, room: float) -> Iterator[str]:
