@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ def serve(lines: Iterable[bytes], write: Callable[[bytes], None]) -> None:
         request = json.loads(line)
         answer = without_surrogates(_answer(request)) | {"id": request["id"]}
         write(json.dumps(answer).encode() + b"\n")
+        if answer.get("outcome") == "folded":  # while the client stores the new rows
+            with suppress(JevfoldError):  # the next search tries again, and reports
+                own_archive().index(request["conversation"])
 
 
 def _answer(request: Request) -> Answer:
@@ -46,7 +50,7 @@ def _compact(request: Request, archive: SqliteArchive, conversation: str) -> Ans
 
     answer = compact(request, archive, conversation)
     if answer["outcome"] == "folded":
-        _settle(request, archive, conversation)
+        _note_transcript(request, archive, conversation)
     return answer
 
 
@@ -60,7 +64,8 @@ def _archive(request: Request, archive: SqliteArchive, conversation: str) -> Ans
     from jevfold.plugin.compaction import archive_whole
 
     archive_whole(request, archive, conversation)
-    _settle(request, archive, conversation)
+    _note_transcript(request, archive, conversation)
+    archive.index(conversation)
     return {}
 
 
@@ -69,15 +74,15 @@ def _open(request: Request, archive: SqliteArchive, conversation: str) -> Answer
         archive.continue_from(conversation, request["earlier"])
     is_archived = bool(archive.contents(conversation))
     if is_archived:
-        _settle(request, archive, conversation)
+        _note_transcript(request, archive, conversation)
+        archive.index(conversation)  # or the next prompt would wait for it
     return {"isArchived": is_archived}
 
 
-def _settle(request: Request, archive: SqliteArchive, conversation: str) -> None:
-    """Keep the originals as long as the transcript, and spare the next prompt the indexing."""
+def _note_transcript(request: Request, archive: SqliteArchive, conversation: str) -> None:
+    """Keep the originals as long as the transcript."""
     if request["transcriptPath"]:
         archive.note_transcript(conversation, request["transcriptPath"], request["project"])
-    archive.index(conversation)
 
 
 def _recall(request: Request, archive: SqliteArchive, conversation: str) -> Answer:
