@@ -17,7 +17,14 @@ PLUGIN = f"jevfold@{MARKETPLACE}"
 BINDING = "binding.json"
 _PATIENCE_SECONDS = 120
 # Where the archive and the user's settings are depends on these.
-_PLACES = ("HOME", "JEVFOLD_HOME", "JEVFOLD_ARCHIVE_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_PLACES = (
+    "HOME",
+    "USERPROFILE",
+    "JEVFOLD_HOME",
+    "JEVFOLD_ARCHIVE_PATH",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+)
 
 
 def marketplace_folder() -> Path:
