@@ -41,7 +41,7 @@ def compact(
     archive: Archive | str | os.PathLike[str] | None = None,
     *,
     ceiling_tokens: int | None = None,
-    keep: Sequence[str] | None = None,
+    keep: Sequence[str | int] | None = None,
     keep_thinking: bool | None = None,
     judge: str | Judge | None = None,
     profile: str | None = None,

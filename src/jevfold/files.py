@@ -42,6 +42,8 @@ class Document:
     warnings: tuple[str, ...] = ()
     api: Format = "anthropic"
     """Whose messages it holds."""
+    has_system_prompt: bool = False
+    """It is a request body with one, outside its messages."""
 
 
 def load(source: str | os.PathLike[str]) -> Document:
@@ -77,6 +79,7 @@ def convert(document: Document, to: Format | None, keep_thinking: bool = False) 
     if to not in TARGETS:
         raise UsageError(f"cannot convert to {to!r}; choose from {', '.join(TARGETS)}")
     view, changes = document.view, Counter[str]()
+    changes["the request's system prompt, left out"] = int(document.has_system_prompt)
     if isinstance(view, TranscriptView):
         view, left_out = view.as_anthropic(keep_thinking or to != "anthropic")
         changes["thinking that is bound to the client's own request, left out"] = left_out
@@ -188,7 +191,8 @@ def _from_request(request: dict[str, Any], key: str) -> Document:
 
     if is_text:
         messages = [{"type": "message", "role": "user", "content": messages}]
-    return _from_messages(messages, "request", render)
+    has_system_prompt = bool(request.get("system") or request.get("instructions"))
+    return replace(_from_messages(messages, "request", render), has_system_prompt=has_system_prompt)
 
 
 def _from_messages(messages: Any, holder: str, render: Callable[[list[Any]], bytes]) -> Document:

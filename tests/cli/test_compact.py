@@ -90,3 +90,11 @@ def test_a_size_that_is_unclear_is_refused(jevfold, chat, text):
     with pytest.raises(SystemExit) as stopped:
         jevfold("compact", chat, f"--target-tokens={text}")
     assert stopped.value.code == Exit.USAGE
+
+
+@pytest.mark.parametrize("field", ["system", "instructions"])
+def test_a_plain_list_cannot_hold_a_requests_system_prompt_and_says_so(jevfold, tmp_path, field):
+    body = {field: "Be brief.", "messages": [{"role": "user", "content": "Hello"}]}
+    (tmp_path / "body.json").write_text(json.dumps(body))
+    assert "system prompt, left out" in jevfold("compact", "body.json", "--to", "chat").err
+    assert "system prompt" not in jevfold("compact", "body.json").err

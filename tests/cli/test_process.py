@@ -25,6 +25,14 @@ def test_stdin_to_stdout_is_utf8_whatever_the_locale():
     assert (done.returncode, json.loads(done.stdout)) == (Exit.OK, messages)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="POSIX descriptors")
+def test_a_closed_stdin_is_an_empty_one():
+    done = subprocess.run(
+        [*JEVFOLD, "compact", "-"], preexec_fn=lambda: os.close(0), capture_output=True
+    )
+    assert done.stderr == b"jevfold: stdin: it is empty\n"
+
+
 @pytest.mark.skipif(os.name != "posix", reason="POSIX pipes")
 def test_a_reader_that_leaves_early_causes_no_traceback(chat):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -96,6 +96,7 @@ def test_no_cut_falls_inside_an_emoji(compact, offset):
     result = compact([TASK, *step("Bash", output, command="cat faces")], 4000)
     text = json.dumps(result.messages, ensure_ascii=False).encode().decode()
     assert "😀" * 50 in text
+    assert re.search(r": \d+ parts of 1 lines\]", text)
     assert text.count("\ufffd") <= 1
     assert result.recall(re.search(ID, text)[1]) == output
 

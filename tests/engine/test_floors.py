@@ -53,6 +53,26 @@ def test_a_function_in_use_keeps_its_whole_signature(left_of):
     assert signature in left_of(read, [assistant("I will call settle_invoice."), user("Do.")])
 
 
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "def settle_invoice(total):\n    rounded = total\n\n    return rounded",
+        "export function settle_invoice(total) {\n  const rounded = total;\n  return rounded;\n}",
+    ],
+)
+@pytest.mark.parametrize("judge", ["rules", NewestFirst()], ids=["rules", "newest first"])
+def test_a_function_that_the_new_prompt_names_stays_whole(definition, judge):
+    read = step("Read", numbered(buried(definition, "unrelated = 1")), file_path="settle.py")
+    history = [TASK, *read, *reads(30, lines=40), assistant("Done.")]
+
+    def left_after(prompt):
+        return shown(jevfold.compact([*history, user(prompt)], 4000, judge=judge))
+
+    assert definition in left_after("Now change settle_invoice.")
+    assert "unrelated" not in left_after("Now change settle_invoice.")
+    assert definition not in left_after("Now change the tax.")
+
+
 def test_the_newest_unresolved_error_stays_with_its_location(left_of):
     error = ['  File "app/tax.py", line 88, in rate', "KeyError: 'reduced'"]
     text = left_of(step("Bash", buried(*error), failed=True, command="python app"))

@@ -8,7 +8,7 @@ from jevfold.formats.recognition import view_of
 
 ID = r"\[jevfold ([0-9a-z]{10})"
 FORGED_ID = "0123456789"
-_HEADER = re.compile(ID + r": (\d+) of (\d+) lines(?: of (\S+)|, a fold of (\w+))?\]")
+_HEADER = re.compile(ID + r": (\d+)(?: parts)? of (\d+) lines(?: of (\S+)|, a fold of (\w+))?\]")
 _LABEL = re.compile(r"\[(\d+)(?:-(\d+)|( part))?\]")
 
 

@@ -25,6 +25,7 @@ _OPENINGS = [
     for word in (*_MODIFIERS, *_TYPES, *_FUNCTIONS, b"const")
 ]
 _MAX_SIGNATURE_ROWS = 12
+_MAX_DEFINITION_ROWS = 60
 _CONTINUES = re.compile(r"\s*(?:extends|implements|where|:|\{\s*$)")
 
 
@@ -59,4 +60,14 @@ def signature_end(rows: Rows, start: int) -> int:
         is_closed = text.endswith(("{", "}", ":", ";")) or row + 1 == limit
         if is_closed or not _CONTINUES.match(rows.text(row + 1, row + 2)):
             return row + 1
+    return limit
+
+
+def definition_end(rows: Rows, start: int) -> int:
+    """The row after all that is indented under a signature, and after its closing bracket."""
+    limit = min(start + _MAX_DEFINITION_ROWS, rows.first_rows[rows.piece[start] + 1])
+    indent = rows.content[start] - rows.body[start]
+    for row in range(signature_end(rows, start), limit):
+        if rows.length[row] and rows.content[row] - rows.body[row] <= indent:
+            return row + rows.text(row, row + 1).lstrip().startswith(("}", ")", "end"))
     return limit

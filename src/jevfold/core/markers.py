@@ -14,7 +14,7 @@ OPENING = "[jevfold "
 MARKER = re.compile(rf"\[jevfold ({ID_PATTERN})[\]:]")
 _ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})(: JSON)?\]")
 _HEADER = re.compile(
-    rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}}) of \d+ lines"
+    rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}})(?: parts)? of \d+ lines"
     rf"(?: of ([\w.-]+)|, a fold of ({ID_PATTERN}))?\]$",
     re.MULTILINE,
 )
@@ -62,7 +62,8 @@ def write_fold(fold: Fold, line_count: int) -> str:
     subject = f" of {fold.argument}" if fold.argument else ""
     if fold.refolds:
         subject = f", a fold of {fold.refolds}"
-    lines = [note(fold.id, f"{shown} of {line_count} lines{subject}")]
+    unit = " parts" if any(passage.partial for passage in fold.passages) else ""
+    lines = [note(fold.id, f"{shown}{unit} of {line_count} lines{subject}")]
     for first, last, text, partial in fold.passages:
         extent = " part" if partial else f"-{last}" if last > first else ""
         lines.append(f"[{first}{extent}]\n{text}")

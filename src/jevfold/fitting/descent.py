@@ -42,7 +42,9 @@ class Lessons:
         self._passes = max(_PASSES, _FEWEST_STEPS // self._batches)
         some = self._inputs[:: 1 + len(weights) // 100_000]
         self._centre = some.mean(axis=0).astype(np.float32)
-        self._spread = some.std(axis=0).astype(np.float32) + 2
+        spread = some.std(axis=0).astype(np.float32)
+        # What never varies teaches nothing, so its random first weights must not count.
+        self._spread = np.where(spread > 0, spread + 2, np.float32(LARGEST_VALUE))
 
     def learn(self, seed: int, start: Network | None = None) -> Layers:
         random = np.random.default_rng(seed)
@@ -84,9 +86,9 @@ class Lessons:
 
     def in_whole_numbers(self, layers: Layers) -> Network:
         weights, biases = layers[::2], layers[1::2]
-        weights[0] = weights[0] / self._spread[:, None]
+        weights[0] = (weights[0] / self._spread[:, None]).astype(np.float32)
         biases[0] = biases[0] - self._centre @ weights[0]
-        weights[0] = weights[0] * STEPS
+        weights[0] *= STEPS
         network = Network(
             [np.rint(layer * WEIGHT_STEPS) for layer in weights],
             [np.rint(bias * WEIGHT_STEPS * STEPS) for bias in biases],

@@ -1,6 +1,6 @@
 """Sample weighted examples from the cuts of real conversations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,9 @@ from jevfold.hindsight.needs import Cut, common_strings, cuts
 from jevfold.judges.local.features import Features, Uses, extract
 from jevfold.judges.local.network import Inputs
 
-_UNUSED_ROWS_PER_CUT = 250
-_EDITED_ROWS_PER_CUT = 120
-_UNUSED_NAMES_PER_CUT = 150
+_UNUSED_ROWS_PER_CUT = 130
+_EDITED_ROWS_PER_CUT = 50
+_UNUSED_NAMES_PER_CUT = 70
 _RECENT_CALLS = 15
 
 
@@ -28,19 +28,19 @@ class Examples(NamedTuple):
     weights: Floats
 
 
-def fitting_cuts(stretches: Sequence[Stretch]) -> list[Cut]:
+def fitting_cuts(stretches: Sequence[Stretch], common: Set[str] | None = None) -> list[Cut]:
     """Closer together and earlier than the measurement's, for more examples."""
-    common = common_strings(stretches)
+    common = common_strings(stretches) if common is None else common
     return [
         cut
         for stretch in stretches
         for cut in cuts(
             stretch.messages,
             common,
-            spacing=12,
-            min_tool_bytes=50_000,
-            max_cuts=24,
-            min_calls_after=12,
+            spacing=5,
+            min_tool_bytes=30_000,
+            max_cuts=70,
+            min_calls_after=8,
         )
     ]
 

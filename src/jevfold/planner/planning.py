@@ -141,7 +141,8 @@ class _Planner:
             selection.buy(said.span, math.inf)
         shortfall = (
             f"{int(self._limit):,} tokens is less than the {least:,} that cannot leave: system "
-            "messages, unknown blocks, calls that are kept or unanswered, and a note for the rest"
+            "messages, unknown blocks, calls that are kept or unanswered, and a note for the rest. "
+            "So what the user typed was kept too"
         )
         return self._writer.write(selection, 0, with_guide=False), shortfall
 

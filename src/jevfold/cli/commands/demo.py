@@ -77,9 +77,11 @@ def _prose(result: Compaction) -> list[str]:
 
 
 def _example_fold(result: Compaction) -> tuple[Decision, Excerpt]:
-    """The folded result that fits the screen best, among those that still show something."""
+    """The folded result that fits the screen best, among those that show several passages."""
     folds = [(d, e) for d in result.decisions for e in d.excerpts if e.id and e.name == "result"]
-    return min(folds, key=lambda f: (not f[1].kept, abs(f[1].shown.count("\n") - _LINES_SHOWN + 2)))
+    return min(
+        folds, key=lambda f: (len(f[1].kept) < 2, abs(f[1].shown.count("\n") - _LINES_SHOWN))
+    )
 
 
 def _quote(text: str) -> None:

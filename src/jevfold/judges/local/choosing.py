@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Ints, Reals, sums_by
+from jevfold.core.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.judges.local.features import Features, Uses
 from jevfold.judges.local.market import Market
 from jevfold.judges.local.roles import Cast, Role
 
 _ROUNDS = 2
+_PASSAGE_ROWS = 8
 _CANNOT_BE_HAD_AGAIN = 1.25
 
 
@@ -36,7 +37,7 @@ def order_rows(
         weight *= np.array(unit_weights)[history.unit_of_piece]
     weight = weight[rows.piece]
     edit = np.zeros(len(rows))
-    edit[scored] = uses.edit
+    edit[scored] = uses.edit * ~_is_copied_later(rows.identity[scored], features.row_piece)
 
     is_open = features.line_share > 0
     line = rows.identity[scored[is_open]]
@@ -61,6 +62,21 @@ def order_rows(
     return Order(priority, np.array(unit_uses))
 
 
+def _is_copied_later(line: Ints, piece: Ints) -> Bools:
+    """Whether a row is in a passage that a later piece holds too, which serves an edit as well."""
+    hashes = np.zeros(len(line), np.uint64)
+    for shift in range(_PASSAGE_ROWS):
+        hashes = mix(hashes, np.roll(line, -shift).astype(np.uint64))
+    reach = _PASSAGE_ROWS - 1
+    starts = np.flatnonzero(piece[:-reach] == piece[reach:])
+    passage = dense_ids(hashes[starts])
+    newest = np.zeros(len(starts), np.intp)
+    newest[passage] = piece[starts]  # the last wins
+    is_copied = np.zeros(len(line), bool)
+    is_copied[starts[newest[passage] > piece[starts], None] + np.arange(_PASSAGE_ROWS)] = True
+    return is_copied
+
+
 def _best_holders(priority: Reals, key: Ints, holder: Ints, keys: int) -> Ints:
     """The newest of each key's best rows: a row's number in the low bits breaks ties."""
     bids = (priority.astype(np.float32).view(np.int32).astype(np.int64) << 32)[holder] + holder
@@ -75,4 +91,5 @@ def _add_endings(priority: Reals, history: History, cast: Cast) -> None:
     with_text = np.where(rows.length > 0, np.arange(len(rows)), rows.first_row[rows.piece])
     last = np.maximum.reduceat(with_text, rows.first_row[:-1])
     is_output = cast.playing(Role.OUTPUT) & ~rows.partial[last]
-    priority[last[is_output]] = np.maximum.reduceat(priority, rows.first_row[:-1])[is_output]
+    best = np.maximum.reduceat(priority, rows.first_row[:-1])[is_output]
+    priority[last[is_output]] = best + np.spacing(best) * (best > 0)

@@ -19,6 +19,7 @@ _EDITS_OF_ONE_ROW = 0.5
 _EDITS_INTO_NEIGHBOUR = 0.3
 _LABELS_PER_PARAGRAPH = 0.5  # the others join a neighbour
 _TINY = 1e-3
+_TIE_BREAK = 1e-6
 
 
 class Market:
@@ -51,8 +52,11 @@ class Market:
         alone = self._may_be_alone * (own + _EDITS_OF_ONE_ROW * edit) / (self._cost + self._label)
         together = self._together(own, edit, alone)
         cost = self._cost + self._label * (alone > together)
-        priority = _with_opening(np.maximum(alone, together), cost, self._piece, self._piece_cost)
+        bare = np.maximum(alone, together)
+        priority = _with_opening(bare, cost, self._piece, self._piece_cost)
         priority = _with_opening(priority, cost, self._unit, self._unit_cost)
+        # Rows that share an opening stay in order, so the best are bought if not all fit.
+        priority += _TIE_BREAK * bare
         listed = own[self._targets] / (self._tokens[self._targets] + 1)  # in a ledger note
         priority[self._targets] = np.maximum(priority[self._targets], listed)
         return priority

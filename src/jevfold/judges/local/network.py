@@ -20,6 +20,7 @@ STEPS = 16
 WEIGHT_STEPS = 1024
 LARGEST_VALUE = 255
 _BLOCK_ROWS = 1024  # small enough to stay in the processor's cache
+_SLICE_ROWS = 32
 
 
 class Network(NamedTuple):
@@ -29,18 +30,25 @@ class Network(NamedTuple):
     def predict(self, of_pieces: Inputs, piece: Ints, inputs: Inputs) -> Floats:
         """Logs of odds. Each example is the features of its piece, and then its own."""
         shared_weights, own_weights = np.split(self.weights[0], [of_pieces.shape[1]])
-        shared = of_pieces.astype(np.float32) @ shared_weights + self.biases[0]
+        shared = _product(of_pieces.astype(np.float32), shared_weights) + self.biases[0]
         logs = np.empty((len(inputs), len(self.biases[-1])), np.float32)
         for start in range(0, len(inputs), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
-            sums = inputs[block].astype(np.float32) @ own_weights
+            sums = _product(inputs[block].astype(np.float32), own_weights)
             sums += shared.take(piece[block], axis=0)
             for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
                 sums *= np.float32(1 / WEIGHT_STEPS)
-                sums = np.rint(sums.clip(0, LARGEST_VALUE, out=sums), out=sums) @ weights
+                sums = _product(np.rint(sums.clip(0, LARGEST_VALUE, out=sums), out=sums), weights)
                 sums += bias
             logs[block] = sums
         return logs / np.float32(STEPS * WEIGHT_STEPS)
+
+
+def _product(values: Floats, weights: Floats) -> Floats:
+    """In slices too small for BLAS to use threads, which on a busy machine take 40 times longer."""
+    even = len(values) - len(values) % _SLICE_ROWS
+    sliced = values[:even].reshape(-1, _SLICE_ROWS, len(weights)) @ weights
+    return np.concatenate([sliced.reshape(even, weights.shape[1]), values[even:] @ weights])
 
 
 def as_inputs(columns: Sequence[np.ndarray]) -> Inputs:
