@@ -11,13 +11,17 @@ from jevfold.core.history import History
 from jevfold.core.rows import Bools, Ints, Reals
 from jevfold.core.shells import HEADER_TOKENS, LABEL_TOKENS, shells_of
 from jevfold.core.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.tools import COMMAND_KEYS, PATCH_KEYS
 
 _SHORTEST_PARAGRAPH_ROWS = 10
 _LONGEST_PARAGRAPH_TOKENS = 336
 _LEAST_ROW_TOKENS = 12
 _EDITS_OF_ONE_ROW = 0.5
-_EDITS_INTO_NEIGHBOUR = 0.3
+_EDITS_INTO_NEIGHBOUR = 0.2
 _LABELS_PER_PARAGRAPH = 0.5  # the others join a neighbour
+# Lone rows are hard to read, and those of a script mislead, so they pay for more than one label.
+_LONE_ROW_LABELS, _LONE_ROW_OF_SCRIPT_LABELS = 1.7, 5
+_SCRIPT_KEYS = frozenset((*COMMAND_KEYS, *PATCH_KEYS, "code"))
 _TINY = 1e-3
 _TIE_BREAK = 1e-6
 
@@ -41,6 +45,9 @@ class Market:
         self._cost = np.maximum(self._tokens * (unpaid * ~is_free)[rows.piece], _TINY)
         self._label = LABEL_TOKENS * ~(is_atom | is_free)[rows.piece]
         self._may_be_alone = ~is_atom[rows.piece]
+        is_script = np.array([piece.name in _SCRIPT_KEYS for piece in history.pieces])
+        labels = np.where(is_script, _LONE_ROW_OF_SCRIPT_LABELS, _LONE_ROW_LABELS)[rows.piece]
+        self._cost_alone = self._cost + labels * self._label
         self._starts = _paragraph_starts(history, self._may_be_alone)
         self._sizes = np.diff(self._starts, append=len(rows))
         self._joined = np.diff(rows.piece[self._starts]) == 0
@@ -49,7 +56,7 @@ class Market:
 
     def priorities(self, own: Reals, edit: Reals) -> Reals:
         """Use for each token. `own` is a row's by itself, and `edit` only with its neighbours."""
-        alone = self._may_be_alone * (own + _EDITS_OF_ONE_ROW * edit) / (self._cost + self._label)
+        alone = self._may_be_alone * (own + _EDITS_OF_ONE_ROW * edit) / self._cost_alone
         together = self._together(own, edit, alone)
         cost = self._cost + self._label * (alone > together)
         bare = np.maximum(alone, together)
