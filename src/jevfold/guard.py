@@ -13,17 +13,14 @@ from typing import Any
 from jevfold.archive.protocol import Archive
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
-from jevfold.core.tools import OLD_TEXT_KEYS, Action, ToolKind, action_of, kind_of
+from jevfold.core.overwrites import overwritten_paths
+from jevfold.core.tools import OLD_TEXT_KEYS, ToolKind, action_of, kind_of
 from jevfold.core.view import Call, Part, Result
 
 _ONLY_LOOK = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
 _ONLY_TALK = (ToolKind.SUBAGENT, ToolKind.TODO, ToolKind.PLAN, ToolKind.QUESTION)
 _RANGE_KEYS = ("offset", "limit", "view_range", "pages")
 _GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
-_ARGUMENTS = r"""(?:[^\n|;&>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")*+"""
-_SPELLS_OUT_TEXT = re.compile(
-    rf"<<|\*\*\* Add File|\b(?:echo|printf)\b{_ARGUMENTS}(?:>|\| *tee )", re.DOTALL
-)
 _MAX_FILE_BYTES = 20_000_000
 _SEARCHED = 50
 
@@ -58,14 +55,32 @@ def overwrite_refusal(
     folder: Path,
 ) -> str | None:
     """`in_view` is what the model sees now, and `folder` is where relative paths start."""
-    path = overwritten_file(tool, arguments, folder)
-    if path is None:
-        return None
+    refusals = (
+        _refusal_for(archive, conversation, spelled, path, in_view, folder)
+        for path, spelled in overwritten_files(tool, arguments, folder).items()
+    )
+    return "\n".join(filter(None, refusals)) or None
+
+
+def overwritten_files(tool: str, arguments: Mapping[str, Any], folder: Path) -> dict[Path, str]:
+    """The existing files that a call replaces with text that it spells out, as it names them."""
+    files = ((_file_at(name, folder), name) for name in overwritten_paths(tool, arguments))
+    return {path: name for path, name in files if path and os.path.isfile(path)}  # noqa: PTH113 (never raises)
+
+
+def _refusal_for(
+    archive: Archive,
+    conversation: str,
+    spelled: str,
+    path: Path,
+    in_view: Sequence[Part],
+    folder: Path,
+) -> str | None:
     is_whole = _newest_copy_is_whole(path, in_view, folder)
     if is_whole:
         return None
     # The name alone can be crowded out by other mentions, and a link has a name of its own.
-    spellings = dict.fromkeys([action_of(tool, arguments).path, str(path), path.name])
+    spellings = dict.fromkeys([spelled, str(path), path.name])
     folded = [
         original
         for spelling in spellings
@@ -86,18 +101,6 @@ def overwrite_refusal(
     )
 
 
-def overwritten_file(tool: str, arguments: Mapping[str, Any], folder: Path) -> Path | None:
-    """The existing file, if any, that a call replaces with text that the model wrote out."""
-    action = action_of(tool, arguments)
-    path = _file_of(action, folder)
-    if path is None or (action.script and not _SPELLS_OUT_TEXT.search(action.script)):
-        return None
-    # A script that goes on to run something is no longer called a write.
-    truncates = rf"(?:(?<!>)> *|\btee +)[^\s>]*{re.escape(Path(action.path).name)}"
-    is_write = action.kind is ToolKind.WRITE or re.search(truncates, action.script)
-    return path if is_write and os.path.isfile(path) else None  # noqa: PTH113 (never raises)
-
-
 def _strings(value: object) -> Iterator[str]:
     waiting = [value]
     while waiting:
@@ -110,9 +113,9 @@ def _strings(value: object) -> Iterator[str]:
             waiting += item
 
 
-def _file_of(action: Action, folder: Path) -> Path | None:
+def _file_at(name: str, folder: Path) -> Path | None:
     try:
-        return (folder / Path(action.path).expanduser()).resolve() if action.path else None
+        return (folder / Path(name).expanduser()).resolve() if name else None
     except (OSError, ValueError, RuntimeError):  # no file can have that name
         return None
 
@@ -122,7 +125,7 @@ def _newest_copy_is_whole(path: Path, parts: Sequence[Part], folder: Path) -> bo
     results = {part.call_id: part for part in parts if isinstance(part, Result)}
     for call in reversed([part for part in parts if isinstance(part, Call)]):
         result, action = results.get(call.id), action_of(call.tool, call.arguments)
-        if result is None or result.failed or _file_of(action, folder) != path:
+        if result is None or result.failed or _file_at(action.path, folder) != path:
             continue
         if any(text.startswith(OPENING) for text in (result.text, *_strings(call.arguments))):
             return False

@@ -160,6 +160,9 @@ def test_a_shell_command_does_not_overwrite_a_folded_file_either(claude):
         for command in (
             "cat > src/module_1.py <<'EOF'\nnew\nEOF",
             f"cat <<EOF >{path}\nnew\nEOF\npython3 --version",
+            "python3 --version && cat > src/module_1.py <<E\nnew\nE",
+            "set -e\ncat > new.py <<A\nnew\nA\ncat > src/module_1.py <<B\nnew\nB",
+            "{ echo a; echo b; } > src/module_1.py",
             "cd src && echo new | tee module_1.py",
             "echo 'a = 1; b = 2' > src/module_1.py",
             'printf "one \\" && \ntwo" 1> src/module_1.py',

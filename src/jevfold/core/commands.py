@@ -13,10 +13,10 @@ Verb = Literal["read", "search", "edit", "write", "run"]
 _MAX_TOKENS = 200
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "Get-Content"}
 _SEARCHERS = {"grep", "egrep", "rg", "find", "ls", "Select-String", "Get-ChildItem"}
-_PATCHERS = {"apply_patch", "applypatch"}
-_PRINTERS = {"echo", "printf"}
+PATCHERS = {"apply_patch", "applypatch"}
+PRINTERS = {"echo", "printf"}
 _FILTERS = {"wc", "cut", "tr", "sort", "true", "pwd"}
-_KNOWN = {*_READERS, *_SEARCHERS, *_PATCHERS, *_PRINTERS, *_FILTERS, "tee", "perl", "mkdir", "cd"}
+_KNOWN = {*_READERS, *_SEARCHERS, *PATCHERS, *PRINTERS, *_FILTERS, "tee", "perl", "mkdir", "cd"}
 # A log is a command's output: it may show failing tests, and a later look is no fresh copy of it.
 _LOGS = (".log", ".out", ".output")
 _FLAGS_WITH_VALUE = {
@@ -88,6 +88,10 @@ def effect_of_patch(patch: str) -> Effect:
     return Effect("write" if found[1] == "Add" else "edit", found[2].strip())
 
 
+def added_files(patch: str) -> list[str]:
+    return [path.strip() for verb, path in _PATCHED_FILE.findall(patch) if verb == "Add"]
+
+
 def old_sides(patch: str) -> list[str]:
     """Of each hunk, the lines of context and those that it removes."""
     sides = (
@@ -149,7 +153,7 @@ def _effect(command: _Command) -> Effect | None:
     name, *words = command.words
     if name not in _KNOWN:
         return _RUN
-    if name in _PATCHERS:
+    if name in PATCHERS:
         return effect_of_patch(command.heredoc or "".join(words))
     if name in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
         return Effect("edit", words[-1])

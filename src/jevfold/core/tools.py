@@ -93,11 +93,11 @@ def action_of(tool: str, arguments: Mapping[str, Any]) -> Action:
         return _action(effect_of_script(script), arguments, script)
     if kind not in FILE_KINDS:
         return Action(kind)
-    if path := _first_text(arguments, PATH_KEYS):
+    if path := first_text(arguments, PATH_KEYS):
         is_new = arguments.get("type") == "create_file"
         return Action(ToolKind.WRITE if is_new else kind, path.removeprefix("./"))
     if kind is ToolKind.EDIT:
-        return _action(effect_of_patch(_first_text(arguments, PATCH_KEYS)), arguments)
+        return _action(effect_of_patch(first_text(arguments, PATCH_KEYS)), arguments)
     return Action(kind)
 
 
@@ -119,9 +119,9 @@ def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
     action = action_of(tool, arguments)
     if action.kind not in (ToolKind.EDIT, ToolKind.WRITE):
         return []
-    if old := _first_text(arguments, OLD_TEXT_KEYS):
+    if old := first_text(arguments, OLD_TEXT_KEYS):
         return [old]
-    return old_sides(action.script or _first_text(arguments, (*PATCH_KEYS, "diff")))
+    return old_sides(action.script or first_text(arguments, (*PATCH_KEYS, "diff")))
 
 
 def script_in_argv(argv: object) -> str | None:
@@ -149,8 +149,13 @@ def full_paths(paths: Iterable[str]) -> dict[str, str]:
     return found
 
 
+def folder_of(arguments: Mapping[str, Any]) -> str:
+    """Where the call asks to be run, if it says."""
+    return first_text(arguments, _FOLDER_KEYS)
+
+
 def _action(effect: Effect, arguments: Mapping[str, Any], script: str = "") -> Action:
-    path = effect.path and joined(_first_text(arguments, _FOLDER_KEYS), effect.path)
+    path = effect.path and joined(folder_of(arguments), effect.path)
     return Action(_KIND_OF_VERB[effect.verb], path, script)
 
 
@@ -162,7 +167,7 @@ def _script(arguments: Mapping[str, Any]) -> str:
     elif isinstance(commands := arguments.get("commands"), list):
         command = "\n".join(map(str, commands))
     elif not command:
-        command = commands or _script_in_program(_first_text(arguments, ("input",)))
+        command = commands or _script_in_program(first_text(arguments, ("input",)))
     return command if isinstance(command, str) else ""
 
 
@@ -180,7 +185,7 @@ def _script_in_program(program: str) -> str:
         return ""
 
 
-def _first_text(arguments: Mapping[str, Any], keys: Iterable[str]) -> str:
+def first_text(arguments: Mapping[str, Any], keys: Iterable[str]) -> str:
     for key in keys:
         if isinstance(value := arguments.get(key), str):
             return value

@@ -110,7 +110,7 @@ def _guard(request: Request, archive: SqliteArchive, conversation: str) -> Answe
     call, folder = (request["tool"], request["input"]), Path(request["cwd"])
     if "view" not in request:
         refusal = guard.marker_refusal(archive, conversation, *call)
-        needs_view = not refusal and guard.overwritten_file(*call, folder) is not None
+        needs_view = not refusal and bool(guard.overwritten_files(*call, folder))
         return {"refusal": refusal, "needsView": needs_view}
     parts: list[Part] = [*_parts(request["view"], without_call=request["call"])]
     return {"refusal": guard.overwrite_refusal(archive, conversation, *call, parts, folder)}

@@ -4,6 +4,7 @@
 import { mayBeSet } from "./early.js";
 import { noteProject, readJson } from "./launch.js";
 import { RECALL_TOOL } from "./recall-tool.js";
+import { mayOverwrite } from "./sieve.js";
 import { ask, isBusy } from "./worker.js";
 
 const MARKER = "[jevfold";
@@ -14,9 +15,6 @@ const UNSAVED_ROWS = 64; // the transcript on disk can lag behind by a few rows
 const OFFERS_REMEMBERED = 8000;
 const SUMMARY_NOTE =
   "[jevfold: the conversation before this summary is archived. Use recall to search its exact text.]";
-// Only a sieve, which spares other commands a round trip. The guard decides.
-const SHELL_WRITE =
-  /\b(?:cat|echo|printf)\b(?:[^\n|;&'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*(?<!>| 2)>(?![>&]| *\/dev\/)|\btee +[^-]/s;
 
 let options;
 let settings; // the options, until jevfold has said what they and its own settings come to
@@ -264,9 +262,9 @@ async function recall($, { query, lines }) {
 
 async function refusal($, { tool, input, call }, agentId) {
   try {
-    const mayOverwrite =
-      tool === "Write" ? await $.fs.exists(input.file_path) : tool === "Bash" && SHELL_WRITE.test(input.command);
-    if (!mayOverwrite && !JSON.stringify(input).includes(MARKER)) return undefined;
+    const isWrite =
+      tool === "Write" ? await $.fs.exists(input.file_path) : tool === "Bash" && mayOverwrite(input.command);
+    if (!isWrite && !JSON.stringify(input).includes(MARKER)) return undefined;
     const asked = { op: "guard", tool, input, call, cwd: await $.session.cwd() };
     return (await requestWithView($, asked, agentId)).refusal;
   } catch (error) {
