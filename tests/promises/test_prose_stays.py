@@ -1,6 +1,7 @@
 """Prose is untouched while the target can be met otherwise. What a person typed goes last."""
 
 from jevfold import estimate_tokens
+from jevfold.core.units import read_history
 from jevfold.core.view import Text
 from promises.cases import on_random_cases
 from promises.reading import sendable
@@ -30,7 +31,9 @@ def test_nothing_stays_in_place_of_what_outranks_it(case):
     if not (case.options.target_tokens or case.options.ceiling_tokens):
         assert case.plan.stats.texts_cut == 0
     cut = {d.kind for d in case.plan.decisions if d.action != "keep"}
-    left = {d.kind for d in case.plan.decisions if d.action != "drop"}
+    spared = [] if case.options.target_tokens else read_history(case.view.parts, {}).unread_calls
+    unread = {unit.number for unit in spared}
+    left = {d.kind for d in case.plan.decisions if d.action != "drop" and d.unit not in unread}
     if "typed" in cut:
         assert not left & {"assistant", "host"}
     if "assistant" in cut:

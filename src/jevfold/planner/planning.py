@@ -1,13 +1,15 @@
 """The only place that spends the budget.
 
 Prose is bought first and tool traffic with what is left, so a kind of prose is cut only if the
-smallest plan that keeps it does not fit. Every plan is measured exactly before it is accepted.
+smallest plan that keeps it does not fit. Once prose must be cut for a ceiling, calls that the model
+has yet to read come before it. Every plan is measured exactly before it is accepted.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 from jevfold.core import pins
 from jevfold.core.history import PROSE_KINDS, History, Unit
@@ -27,6 +29,7 @@ from jevfold.planner.writing import GUIDE_TOKENS, Draft, Writer
 DEFAULT_FRACTION = 5
 DEFAULT_LEAST, DEFAULT_MOST = 12_000, 60_000
 _THINKING_SHARE = 0.25
+_UNREAD_SHARE_OF_CEILING = 0.5
 _CLOSE_ENOUGH = 0.015
 _REFINEMENTS = 4
 _OVERHEAD = GUIDE_TOKENS + SUMMARY_TOKENS
@@ -70,8 +73,11 @@ def _is_settled(writer: Writer, ceiling: float) -> bool:
     history = writer.history
     if history.guide:
         return writer.traffic_before <= history.guide.tokens_folded
-    if ceiling < math.inf and writer.traffic_before <= DEFAULT_LEAST:
-        # A tight ceiling may have left no room for the guide.
+    if ceiling == math.inf:
+        return False
+    # A tight ceiling may have left no room for the guide, and unread results beyond the default.
+    unread = min(sum(u.tokens for u in history.unread_calls), _UNREAD_SHARE_OF_CEILING * ceiling)
+    if writer.traffic_before - unread <= DEFAULT_LEAST:
         return any(unit.was_folded or unit.kind == "note" for unit in history.units)
     return False
 
@@ -96,7 +102,8 @@ class _Planner:
 
     def keeping_prose(self) -> Draft:
         """The fullest plan that keeps all prose, or if none fits, the smallest."""
-        writer, limit, base = self._writer, self._limit, self._with_prose(len(self._tiers))
+        writer, limit = self._writer, self._limit
+        base = self._with_prose(self._fixed, len(self._tiers))
         fixed_traffic = writer.traffic_in(base)
         # What must stay may take half of the default size, and beyond that comes on top of it.
         traffic_limit = max(self._traffic_limit, fixed_traffic + self._traffic_limit / 2)
@@ -123,9 +130,9 @@ class _Planner:
     @upholds(Promise.PROSE_STAYS)
     def cutting_prose(self) -> tuple[Draft, str | None]:
         """The plan that keeps the most tiers whole, and why it passes the limit if it does."""
-        for whole_tiers in reversed(range(len(self._tiers))):
+        for fixed, whole_tiers in product(self._footings(), reversed(range(len(self._tiers)))):
             if self._tiers[whole_tiers] or whole_tiers == 0:
-                base = self._with_prose(whole_tiers)
+                base = self._with_prose(fixed, whole_tiers)
                 bare = self._writer.write(base, 0, with_guide=False)
                 least = bare.tokens
                 if whole_tiers == 0:  # or a second try could pass by the luck of a cheaper id
@@ -146,6 +153,24 @@ class _Planner:
         )
         return self._writer.write(selection, 0, with_guide=False), shortfall
 
+    def _footings(self) -> Iterator[Selection]:
+        """What to keep before any prose, the most first. A model repeats a call that has left."""
+        unread = self._writer.history.unread_calls
+        if unread and not self._options.target_tokens:
+            in_place = self._fixed.copy()
+            for unit in unread:
+                in_place.open(unit, "not read yet")
+            # Their text can be recalled, so it displaces no typed words that would otherwise fit.
+            typed = self._with_prose(in_place, 1).spent
+            taken = typed if typed <= self._limit else in_place.spent
+            room = min(_UNREAD_SHARE_OF_CEILING * self._limit, self._limit - taken - _OVERHEAD)
+            if room > 0:
+                with_text = in_place.copy()
+                self._buyer.hold_unread(with_text, room)
+                yield with_text
+            yield in_place
+        yield self._fixed
+
     def _filled(self, base: Selection, prose: list[Said], room: float, with_guide: bool) -> Draft:
         def attempt(room: float) -> Draft:
             selection, most = base.copy(), base.spent + room
@@ -162,8 +187,8 @@ class _Planner:
         draft = _fullest(attempt, slack, room)
         return draft if slack(draft) >= 0 else self._writer.write(base, 0, with_guide=False)
 
-    def _with_prose(self, tiers: int) -> Selection:
-        selection = self._fixed.copy()
+    def _with_prose(self, fixed: Selection, tiers: int) -> Selection:
+        selection = fixed.copy()
         for tier in self._tiers[:tiers]:
             buy_prose(selection, tier, math.inf)
         return selection

@@ -56,6 +56,10 @@ class TrafficBuyer:
         if cutoff is None:
             self._fill(selection, limit)
 
+    def hold_unread(self, selection: Selection, room: float) -> None:
+        """Spend up to all of the room on results that the model has yet to read."""
+        self._buy_unread(selection, room / UNREAD_SHARE, selection.spent + room)
+
     @cached_property
     def _focused(self) -> list[Span]:
         return list(focus_spans(self._history, self._options.focus or "", self._ranking.spans))
@@ -65,7 +69,8 @@ class TrafficBuyer:
         history, start = self._history, selection.spent
         for unit in sorted(history.unread_calls, key=selection.cost_of_keeping):
             fraction = RECALLED_SHARE if unit.tool_kind is ToolKind.RECALL else UNREAD_SHARE
-            if selection.spent + selection.cost_of_keeping(unit) <= start + fraction * room:
+            most = min(limit, start + fraction * room)
+            if selection.spent + selection.cost_of_keeping(unit) <= most:
                 selection.keep(unit, "not read yet")
         cut = [
             piece

@@ -29,8 +29,6 @@ Outcome = Literal["folded", "skipped", "summary"]
 
 _UNBOUND_THINKING = re.compile(r"claude-(3|(opus|sonnet|haiku)-4)(?!\d)")
 _WORTH_A_NEW_CACHE_TOKENS = 1000
-_UNREAD_SHARE = 0.5
-"""Of the ceiling, for results that the model has yet to read. Prose would otherwise take it all."""
 _PREVIEWED_CALLS = 12
 
 
@@ -121,8 +119,7 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
         sizes = gauge(request["usage"], plan.stats.tokens_before, is_full, is_subagent)
         is_capped = options.ceiling_tokens is not None and options.ceiling_tokens <= sizes.ceiling
         if not is_capped and plan.stats.tokens_after > sizes.ceiling:
-            keep = (*options.keep, *_fitting(view.unread, plan, sizes.ceiling * _UNREAD_SHARE))
-            options = replace(options, ceiling_tokens=sizes.ceiling, keep=keep)
+            options = replace(options, ceiling_tokens=sizes.ceiling)
             continue
         rebuilt = view.rebuild(plan.edits)
         if all(message.pinned for message in rebuilt.stuck):
@@ -145,13 +142,6 @@ def _in_time(settings: Settings) -> Settings:
         jev=replace(jev, deadline_seconds=min(jev.deadline_seconds, most)),
         second_opinion=replace(second, deadline_seconds=min(second.deadline_seconds, most)),
     )
-
-
-def _fitting(calls: set[str], plan: Plan, room: float) -> Iterator[str]:
-    for decision in plan.decisions:
-        if decision.call_id in calls and decision.tokens_before <= room:
-            room -= decision.tokens_before
-            yield decision.call_id
 
 
 def _options(request: Request, settings: Settings) -> Options:

@@ -77,10 +77,6 @@ class Exchange:
     def rows(self) -> list[Row]:
         return self.response + self.answers
 
-    @property
-    def answered(self) -> set[str]:
-        return {id for row in self.answers for id in row.ids("tool_result", "tool_use_id")}
-
 
 def read_exchanges(
     client_rows: Sequence[ClientRow], records: Sequence[Record], has_queued_media: bool

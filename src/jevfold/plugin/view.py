@@ -19,9 +19,7 @@ class RowsView:
         self._exchanges = exchanges
         self._messages: list[Message] = []
         self._first_parts: list[int] = []
-        self.unread = exchanges[-1].answered if exchanges else set()
-        """The calls whose results the model has yet to see. It would repeat one that had left."""
-        anchored = set(self.unread)
+        anchored: set[str] = set()
         count = 0
         for exchange in exchanges:
             for row in exchange.rows:
