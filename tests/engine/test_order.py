@@ -149,6 +149,15 @@ def test_a_target_that_cannot_be_met_is_explained_and_costs_no_typed_word(compac
     assert (again.messages, bool(again.stats.shortfall)) == (result.messages, True)
 
 
+def test_unknown_fields_stay_on_a_fold_and_leave_with_a_dropped_call(compact):
+    asked, answered = step("Bash", code("log", 300), id="tagged", command="make")
+    asked["content"][0]["caller"] = answered["content"][0]["trace"] = {"type": "direct"}
+    history = [TASK, asked, answered]
+    folded, dropped = compact(history, 1500), compact(history, 100)
+    assert (action_on(folded, "tagged"), action_on(dropped, "tagged")) == ("fold", "drop")
+    assert (str(folded.messages).count("direct"), str(dropped.messages).count("direct")) == (2, 0)
+
+
 def test_a_compaction_never_makes_a_history_larger(compact):
     history = [user("Hi."), assistant("Hello."), user("Bye.")]
     assert compact(history, 5).messages == history
