@@ -53,9 +53,11 @@ _PLACE = re.compile(r".*[/\\][^./\\]*(?:\.git)?")
 _IMPORT = re.compile(r"\s*(?:import\b|from \S+ import\b|(?:use|using) [\w.:]+[;{]|#include\b)")
 _GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _NUMBER = re.compile(r"\d[\da-f.]*")
-_DEFINES = (
-    r"\b(?:def|class|function|func|fn|const|let|var|type|interface|struct|enum)\s+{0}|{0}\s*[=:]"
+# The name is replaced by NUL first, because compiling a pattern for each costs more than a search.
+_DEFINES = re.compile(
+    r"\b(?:def|class|function|func|fn|const|let|var|type|interface|struct|enum)\s+\0|\0\s*[=:]"
 )
+_WORD_CHARACTER = re.compile(r"\w", re.ASCII)
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
 
@@ -137,20 +139,24 @@ def fenced(text: str) -> str:
 
 
 def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> _Quote | None:
-    found = archive.search(conversation, name, _MAX_HOLDERS + 1)
+    search = archive.search_all_words if isinstance(archive, BuiltInArchive) else archive.search
+    found = search(conversation, name, _MAX_HOLDERS + 1)
     readable = (original for original in found if original.kind not in ("media", "thinking"))
     holders = [o for o in readable if _mention(name, o.text) or _mention(name, o.source)]
     if not holders or len(holders) > _MAX_HOLDERS:
         return None
-    defines = re.compile(_DEFINES.format(re.escape(name)))
     quotes = [quote for original in holders for quote in _quotes(original, name)]
     asked = _NUMBER.sub("0", asking)
     news = (quote for quote in quotes if _tells_more(quote, asked))
     return max(
         news,
-        key=lambda quote: (quote.original.kind != "ledger", bool(defines.search(quote.lines[0]))),
+        key=lambda quote: (quote.original.kind != "ledger", _defines(name, quote.lines[0])),
         default=None,
     )
+
+
+def _defines(name: str, line: str) -> bool:
+    return _DEFINES.search(line.replace(name, "\0")) is not None
 
 
 def _tells_more(quote: _Quote, asked: str) -> bool:
@@ -195,9 +201,10 @@ def _age(archive: Archive, conversation: str, id: str) -> str:
 
 
 def _mention(name: str, text: str) -> bool:
-    # Led by the name itself, so that the search skips ahead at the speed of a substring search.
-    whole = rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)"
-    return name in text and re.search(whole, text, re.ASCII) is not None
+    at, in_word = text.find(name), _WORD_CHARACTER.match
+    while at >= 0 and ((at and in_word(text, at - 1)) or in_word(text, at + len(name))):
+        at = text.find(name, at + 1)
+    return at >= 0
 
 
 def _key(text: str) -> str:

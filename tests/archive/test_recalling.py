@@ -184,3 +184,14 @@ def test_media_is_handed_over_as_a_block_and_never_as_text(archive, put):
         page = recall_page(archive, "c", query)
         assert id in page
         assert "QUJD" not in page
+
+
+def test_a_search_for_all_words_leaves_out_originals_that_have_only_some():
+    archive = MemoryArchive()
+    texts = ["def load_rates():", "load the file", "rates = loadRates()", "rates only"]
+    archive.put("one", [Original(id_of(t), "result", "Read", t) for t in texts])
+    ranked = archive.search("one", "load_rates")
+    assert len(ranked) == 4
+    assert archive.search_all_words("one", "load_rates", 9) == ranked[:2]
+    for conversation, query in (("one", "load_taxes"), ("one", "():"), ("two", "load_rates")):
+        assert archive.search_all_words(conversation, query, 9) == []

@@ -9,6 +9,7 @@ from rig.api_rules import violations
 
 import jevfold
 from jevfold.auto_recall import is_suggestion
+from jevfold.compactor import quoting
 from loops.work import Loop, folded_name, id_in, rewrites, source, user
 
 
@@ -85,6 +86,42 @@ def test_a_failure_brings_a_quote_once_and_only_at_the_end(loop):
     assert is_suggestion(json.dumps(loop.requests[first + 1][-1]))
     assert rewrites(loop.requests[first - 1 :]) == []
     assert violations(loop.requests[-1]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "output", "is_quoted"),
+    [
+        ({"command": "pytest"}, "Exit code 1\n" + "{} passed\n" * 9, False),
+        ({"command": "pytest"}, "Exit code 1\n" + "ok\n" * 9 + "NameError: {}", True),
+        ({"content": "x = 1\n{}()"}, "Exit code 1", False),
+        ({"command": "run {}"}, "Exit code 1", True),
+    ],
+)
+def test_only_what_a_failure_is_about_brings_a_quote(loop, arguments, output, is_quoted):
+    name = folded_name(loop.send(), "part0")
+    loop.history.append(user("Run the tests."))
+    arguments = {key: value.replace("{}", name) for key, value in arguments.items()}
+    loop.call("Bash", arguments, output.replace("{}", name), failed=True)
+    assert is_suggestion(json.dumps(loop.send())) == is_quoted
+
+
+def test_a_quote_reads_only_the_last_message(loop, monkeypatch):
+    loop.history.append(user(f"Explain {folded_name(loop.send(), 'part0')}."))
+    read, view_of = [], quoting.view_of
+    monkeypatch.setattr(quoting, "view_of", lambda m, f: read.append(len(m)) or view_of(m, f))
+    request = loop.send()
+    assert read == [1]
+    assert [is_suggestion(block["text"]) for block in request[-1]["content"]] == [False, True]
+
+
+def test_no_quote_follows_a_result_while_a_servers_call_is_open(loop):
+    name = folded_name(loop.send(), "part0")
+    loop.history.append(user("Run the tests."))
+    loop.call("Bash", {"command": "make"}, "ok")
+    running = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "code_execution", "input": {}}
+    loop.history[-2]["content"].insert(1, running)
+    loop.call("Bash", {"command": "pytest"}, f"NameError: {name}", failed=True)
+    assert loop.send()[-1] == loop.history[-1]
 
 
 def test_automatic_recall_can_be_turned_off(small):

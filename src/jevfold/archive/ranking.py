@@ -22,16 +22,15 @@ _MAX_PLACES = 40_000
 _MAX_CHARACTERS = 8_000_000
 
 
-def look_up(db: sqlite3.Connection, keys: Keys, query: Query, unsaved: Places) -> Places:
-    return {word: index.places_of(db, keys, word) | unsaved.get(word, {}) for word in query.words}
-
-
 def best(
-    db: sqlite3.Connection, keys: Keys, query: Query, places: Places, limit: int
+    db: sqlite3.Connection, keys: Keys, query: Query, unsaved: Places, limit: int
 ) -> list[Original]:
+    places = {w: index.places_of(db, keys, w) | unsaved.get(w, {}) for w in query.words}
     weights = _weights(db, keys, places)
+    if query.needs_all_words:
+        places = _shared(places)
     shortlist = _shortlist(places, weights, max(limit, _SHORTLIST))
-    if not shortlist and keys != ALL_KEYS:
+    if not shortlist and keys != ALL_KEYS and not query.needs_all_words:
         shortlist = [(0.0, key) for key in _containing(db, keys, query.literal, limit)]
     scored: dict[str, tuple[float, Original]] = {}
     read = 0
@@ -45,6 +44,15 @@ def best(
                 scored[original.id] = score + query.bonus(original.source, text, weights), original
     ranked = sorted(scored.values(), key=lambda pair: -pair[0])
     return [original for _, original in ranked[:limit]]
+
+
+def _shared(places: Places) -> Places:
+    """Only the places that every word has."""
+    shared = {}
+    for segment in next(iter(places.values()), {}):
+        fewest, *others = sorted((found.get(segment, "") for found in places.values()), key=len)
+        shared[segment] = "".join(set(fewest).intersection(*others))
+    return dict.fromkeys(places, shared)
 
 
 def _weights(db: sqlite3.Connection, keys: Keys, places: Places) -> dict[str, float]:

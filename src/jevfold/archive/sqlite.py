@@ -55,23 +55,11 @@ class BuiltInArchive:
         return {original.id: original for original in found.values()}
 
     def search(self, conversation: str | None, query: str, limit: int = 10) -> list[Original]:
-        asked = Query(query)
-        if not asked.literal or limit < 1:
-            return []
-        with self._database.reading() as db:
-            keys = links.reach(db, conversation)
-        unsaved: ranking.Places = {word: {} for word in asked.words}
-        for segment in self._segments(keys):
-            try:
-                self._save(segment, _BRIEF_PATIENCE_SECONDS)
-            except ArchiveError:  # read-only, full or busy: the segment serves this search only
-                for word in unsaved.keys() & segment.places.keys():
-                    unsaved[word][segment.keys[0]] = segment.places[word]
-        with self._database.reading() as db:
-            found = ranking.best(db, keys, asked, ranking.look_up(db, keys, asked, unsaved), limit)
-        if conversation is not None:
-            self._note_use(keys[:1])
-        return found
+        return self._search(conversation, Query(query), limit)
+
+    def search_all_words(self, conversation: str, query: str, limit: int) -> list[Original]:
+        """Only originals that have every word of the query. It reads no others, so is quicker."""
+        return self._search(conversation, Query(query, needs_all_words=True), limit)
 
     def forget(self, conversation: str) -> None:
         with self._database.reading() as db:
@@ -185,6 +173,33 @@ class BuiltInArchive:
         """Read everything, and raise `ArchiveError` if any of it is damaged."""
         with self._database.reading() as db:
             upkeep.verify(db)
+
+    def _search(self, conversation: str | None, asked: Query, limit: int) -> list[Original]:
+        if not asked.literal or limit < 1:
+            return []
+        with self._database.reading() as db:  # as a rule the only one: each costs a connection
+            keys = links.reach(db, conversation)
+            found = None if index.unindexed(db, keys) else ranking.best(db, keys, asked, {}, limit)
+            own = () if conversation is None else keys[:1]
+            is_stale = upkeep.unused_since(db, own, time.time() - _USE_RESOLUTION_SECONDS)
+        if found is None:
+            unsaved = self._catch_up(keys, asked)
+            with self._database.reading() as db:
+                found = ranking.best(db, keys, asked, unsaved, limit)
+        if is_stale:
+            self._note_use(own)
+        return found
+
+    def _catch_up(self, keys: Keys, asked: Query) -> ranking.Places:
+        """Index what is new. Returns the places of the query's words that could not be saved."""
+        unsaved: ranking.Places = {word: {} for word in asked.words}
+        for segment in self._segments(keys):
+            try:
+                self._save(segment, _BRIEF_PATIENCE_SECONDS)
+            except ArchiveError:  # read-only, full or busy: the segment serves this search only
+                for word in unsaved.keys() & segment.places.keys():
+                    unsaved[word][segment.keys[0]] = segment.places[word]
+        return unsaved
 
     def _segments(self, keys: Keys) -> Iterator[Segment]:
         """What the index lacks. No lock is held while the words are gathered."""

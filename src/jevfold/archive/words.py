@@ -50,7 +50,8 @@ def _identifier(name: str) -> list[str]:
 
 
 class Query:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, needs_all_words: bool = False) -> None:
+        self.needs_all_words = needs_all_words
         self.literal = text[:MAX_QUERY_CHARACTERS].strip()
         self.phrase = self.literal.strip("\"'`").lower() or self.literal
         words = (word for chunk in chunks_of(self.literal) for word in words_of(chunk, asked=True))

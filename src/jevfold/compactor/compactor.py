@@ -18,7 +18,7 @@ from jevfold.archive.links import name_of
 from jevfold.archive.protocol import Archive, PlanStore
 from jevfold.archive.sqlite import BuiltInArchive
 from jevfold.compactor.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
-from jevfold.compactor.quoting import suggestion_for, with_quote
+from jevfold.compactor.quoting import patch_for, suggestion_for
 from jevfold.compactor.request import Request, Size
 from jevfold.compactor.triggers import DEFAULT_WINDOW_TOKENS, Triggers, check_size, is_users_turn
 from jevfold.core.ranking import Judge
@@ -237,11 +237,9 @@ class Compactor:
 
     def _quote(self, state: _Conversation) -> None:
         request = state.request
-        if found := suggestion_for(request.parts, self.archive, state.name, request.offered):
-            draft = request.draft()
-            patch = draft.patch_to(with_quote(draft.messages, found.text))
-            if draft.is_changed_by(patch):
-                request.add(patch._replace(quote=found.text, offered=found.keys))
+        found = suggestion_for(request.parts, self.archive, state.name, request.offered)
+        if found and (patch := patch_for(found.text, request)):
+            request.add(patch._replace(quote=found.text, offered=found.keys))
 
     def _report(self, compaction: Compaction, at_users_turn: bool) -> None:
         stats = compaction.stats

@@ -56,11 +56,11 @@ class Patch(NamedTuple):
 
 
 class Draft:
-    """A request's `messages`, to be edited, and the patch that repeats the edit."""
+    """A request's `messages` from `start` on, to be edited, and the patch that repeats the edit."""
 
-    def __init__(self, messages: Sequence[Any], entries: list[Entry]) -> None:
+    def __init__(self, messages: Sequence[Any], entries: list[Entry], start: int) -> None:
         self.messages = [_tagged(*pair) for pair in zip(messages, entries, strict=True)]
-        self._entries = entries
+        self._entries, self._start = entries, start
 
     def patch_to(self, edited: Sequence[Any]) -> Patch:
         before = self._entries
@@ -68,10 +68,10 @@ class Draft:
         after = [untouched[id(m)] if id(m) in untouched else _edited(m) for m in edited]
         differing = (at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b)
         kept = next(differing, min(len(before), len(after)))
-        return Patch(kept, after[kept:])
+        return Patch(self._start + kept, after[kept:])
 
     def is_changed_by(self, patch: Patch) -> bool:
-        return bool(patch.entries) or patch.kept < len(self._entries)
+        return bool(patch.entries) or patch.kept < self._start + len(self._entries)
 
 
 def key_after(chain: Sequence[str], prefixes: Sequence[str]) -> str:

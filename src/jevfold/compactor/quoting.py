@@ -1,11 +1,12 @@
 """Automatic recall for a request: on the newest prompt, and on calls that have just failed."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 from jevfold import auto_recall
 from jevfold.archive.protocol import Archive
-from jevfold.core.view import Call, Edits, Media, Part, Result, Text, Thinking, Voice
+from jevfold.compactor.patches import Patch
+from jevfold.compactor.request import Request
+from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.formats.recognition import view_of
 
 
@@ -24,20 +25,34 @@ def suggestion_for(
         if (isinstance(part, Text) and part.voice is Voice.TYPED)
         or (isinstance(part, Result) and part.failed)
     ]
-    if failed := {part.call_id for part in asking if isinstance(part, Result)}:
-        asking += {p.id: p for p in parts if isinstance(p, Call) and p.id in failed}.values()
-    text = "\n".join(map(_text_of, asking))
+    failed = {part.call_id for part in asking if isinstance(part, Result)}
+    calls = {p.id: p for p in parts if isinstance(p, Call) and p.id in failed} if failed else {}
+    text = "\n".join(_question_in(part, calls) for part in asking)
     if not auto_recall.names_in(text, offered):
         return None
-    own = set(map(id, asking))
+    own = set(map(id, [*asking, *calls.values()]))
     in_view = "\n".join([_text_of(part) for part in parts if id(part) not in own])
     return auto_recall.suggest(archive, conversation, text, in_view, offered)
 
 
-def with_quote(messages: list[Any], quote: str) -> list[Any]:
-    """At the very end, so that all that was sent before stays as it was."""
-    view = view_of(messages)
-    return view.apply(Edits(notes={len(view.parts) - 1: [quote]}))
+def patch_for(quote: str, request: Request) -> Patch | None:
+    """Add it at the very end, so that all that was sent before stays as it was."""
+    format, draft = request.format(), request.draft(last_only=True)
+    view = view_of(draft.messages, format)
+    # A server's call that is still open, however far back, forbids text after the results.
+    may_be_open = format == "anthropic" and any(type(part) is Opaque for part in request.parts)
+    if may_be_open or not view.parts:
+        draft = request.draft()
+        view = view_of(draft.messages, format)
+    patch = draft.patch_to(view.apply(Edits(notes={len(view.parts) - 1: [quote]})))
+    return patch if draft.is_changed_by(patch) else None
+
+
+def _question_in(part: Part, calls: Mapping[str, Call]) -> str:
+    if not isinstance(part, Result):
+        return _text_of(part)
+    call = calls.get(part.call_id)
+    return auto_recall.about_failure(part.text, call.arguments if call else {})
 
 
 def _is_the_models(part: Part) -> bool:

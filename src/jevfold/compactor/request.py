@@ -1,6 +1,7 @@
 """One conversation's next request. All of it is a cache: the history and the archive rebuild it."""
 
 import json
+import marshal
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from jevfold.core.markers import ids_named
 from jevfold.core.units import read_history
 from jevfold.core.view import Opaque, Part, Text, Voice
 from jevfold.errors import ArchiveError, InputError
-from jevfold.formats.recognition import view_of
+from jevfold.formats.recognition import Format, format_of, view_of
 
 
 class Size(NamedTuple):
@@ -52,9 +53,13 @@ class Request:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
         return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
 
-    def draft(self) -> Draft:
+    def format(self) -> Format:
+        return format_of(self._history)
+
+    def draft(self, last_only: bool = False) -> Draft:
         entries = [*self._layout, *range(self._covered, len(self._history))]
-        return Draft(self.messages(), entries)
+        start = len(entries) - 1 if last_only else 0
+        return Draft([self._message(entry) for entry in entries[start:]], entries[start:], start)
 
     def add(self, patch: Patch) -> None:
         """Read back from the store, where another process may have come first."""
@@ -65,6 +70,8 @@ class Request:
     def _start_over(self) -> None:
         self._chain: list[str] = []
         self._layout: list[Entry] = []
+        self._marshalled: dict[str, bytes] = {}
+        """Edited messages by their JSON, in the form that is quickest to copy from."""
         self._covered = 0
         """How many of the history's messages the layout stands for."""
         self.tokens_left = 0
@@ -94,7 +101,7 @@ class Request:
         self._chain.append(key)
         self.offered.update(patch.offered)
         if patch.tokens_left is not None:
-            self.tokens_left = patch.tokens_left
+            self.tokens_left, self._marshalled = patch.tokens_left, {}
         if patch.quote and self.size.length == self._covered:
             self._count([Text(0, Voice.HOST, patch.quote)])
         else:
@@ -133,7 +140,9 @@ class Request:
     def _message(self, entry: Entry) -> Any:
         if isinstance(entry, int):
             return self._history[entry]
-        message = json.loads(entry.json)
+        if entry.json not in self._marshalled:
+            self._marshalled[entry.json] = marshal.dumps(json.loads(entry.json))
+        message = marshal.loads(self._marshalled[entry.json])
         if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
             copy_mark(source, message)
         return message

@@ -29,10 +29,10 @@ _ITEMS = ("reasoning", "item_reference", "compaction")
 _CHAT_FIELDS = ("tool_calls", "function_call", "refusal", "reasoning_content")
 
 
-def view_of(messages: Any) -> View:
+def view_of(messages: Any, format: Format | None = None) -> View:
     if not isinstance(messages, list | tuple):
         raise InputError(f"messages must be a list, not {type(messages).__name__}")
-    format = format_of(messages)
+    format = format or format_of(messages)
     if format == "anthropic":
         return AnthropicView(messages)
     from jevfold.formats import openai  # start-up time counts
