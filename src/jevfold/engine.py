@@ -7,6 +7,7 @@ from typing import Any
 from jevfold.archive.protocol import Archive
 from jevfold.core.markers import ids_named
 from jevfold.core.options import Options
+from jevfold.core.original import Original, id_of
 from jevfold.core.plan import Plan
 from jevfold.core.ranking import Judge
 from jevfold.core.surrogates import without_surrogates
@@ -14,6 +15,8 @@ from jevfold.core.units import read_history
 from jevfold.core.view import View
 from jevfold.judges.local import LocalJudge
 from jevfold.planner.planning import make_plan
+
+_EXTRA_FIELDS = "other fields of dropped messages"
 
 
 def plan(
@@ -29,6 +32,9 @@ def plan(
 
 def commit(view: View, plan: Plan, archive: Archive, conversation: str) -> list[Any]:
     """Archive what leaves, and only then hand over the edited messages."""
-    if plan.originals:
-        archive.put(conversation, plan.originals)
+    originals = plan.originals
+    if fields := view.extra_fields(plan.edits):
+        originals = [*originals, Original(id_of(fields), "text", _EXTRA_FIELDS, fields)]
+    if originals:
+        archive.put(conversation, originals)
     return [without_surrogates(message) for message in view.apply(plan.edits)]

@@ -149,13 +149,37 @@ def test_a_target_that_cannot_be_met_is_explained_and_costs_no_typed_word(compac
     assert (again.messages, bool(again.stats.shortfall)) == (result.messages, True)
 
 
-def test_unknown_fields_stay_on_a_fold_and_leave_with_a_dropped_call(compact):
+def test_unknown_fields_stay_on_a_fold_and_are_archived_with_a_dropped_call(compact):
     asked, answered = step("Bash", code("log", 300), id="tagged", command="make")
     asked["content"][0]["caller"] = answered["content"][0]["trace"] = {"type": "direct"}
     history = [TASK, asked, answered]
     folded, dropped = compact(history, 1500), compact(history, 100)
     assert (action_on(folded, "tagged"), action_on(dropped, "tagged")) == ("fold", "drop")
     assert (str(folded.messages).count("direct"), str(dropped.messages).count("direct")) == (2, 0)
+    assert '"id": "tagged", "caller": {"type": "direct"}' in dropped.recall("caller")
+    assert '"tool_use_id": "tagged", "trace": {"type": "direct"}' in dropped.recall("trace")
+
+
+@pytest.mark.parametrize(
+    "exchange",
+    [
+        lambda call, result: [
+            {"role": "assistant", "tool_calls": [{"id": "c", "function": call, "vendor": "x1"}]},
+            {"role": "tool", "tool_call_id": "c", "content": result, "name": "x2"},
+        ],
+        lambda call, result: [
+            {"type": "function_call", "call_id": "c", **call, "vendor": "x1"},
+            {"type": "function_call_output", "call_id": "c", "output": result, "name": "x2"},
+        ],
+    ],
+    ids=["chat", "responses"],
+)
+def test_unknown_fields_of_dropped_openai_messages_are_archived(compact, exchange):
+    task = {"role": "user", "content": "Build it."}
+    result = compact([task, *exchange({"name": "run", "arguments": "{}"}, code("log", 300))], 70)
+    assert "x1" not in str(result.messages)
+    assert '"vendor": "x1"' in result.recall("vendor")
+    assert '"name": "x2"' in result.recall("x2")
 
 
 def test_a_compaction_never_makes_a_history_larger(compact):

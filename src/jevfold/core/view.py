@@ -104,3 +104,7 @@ class View(Protocol):
     def apply(self, edits: Edits) -> list[Any]:
         """Valid: the input is not mutated, and untouched messages are the same objects."""
         ...
+
+    def extra_fields(self, edits: Edits) -> str:
+        """Of the messages that lose a part: the fields that are in no part, as text to archive."""
+        ...

@@ -12,6 +12,7 @@ from jevfold.core.tokens import estimate_tokens
 from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.core.voices import voice_of_user_text
 from jevfold.errors import InputError
+from jevfold.formats.extras import extra_fields
 from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping
 from jevfold.formats.media import image_tokens, pdf_tokens
 
@@ -54,8 +55,8 @@ class AnthropicView:
         self._addresses: list[_Address] = []
         self._block_count = 0
         self.parts: list[Part] = []
-        read = [self._add_message(at, message) for at, message in enumerate(messages)]
-        check_depth(read, "the conversation")
+        self._fields = [self._add_message(at, message) for at, message in enumerate(messages)]
+        check_depth(self._fields, "the conversation")
         self._mark_anchors()
         for number, turn in enumerate(self._turns):
             for at in turn.messages:
@@ -65,6 +66,10 @@ class AnthropicView:
 
     def apply(self, edits: Edits) -> list[Any]:
         return [message for message in self.rewrite(edits) if message is not None]
+
+    def extra_fields(self, edits: Edits) -> str:
+        losing = sorted({self._addresses[index].message for index in edits.removed})
+        return extra_fields(self._fields[at] for at in losing)
 
     @upholds(Promise.VALID)
     def rewrite(self, edits: Edits) -> list[Any]:

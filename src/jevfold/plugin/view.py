@@ -41,6 +41,9 @@ class RowsView:
         ]
         assert count == len(self.parts)
 
+    def extra_fields(self, edits: Edits) -> str:
+        return self._inner.extra_fields(edits)
+
     def apply(self, edits: Edits) -> list[Any]:
         rebuilt = self.rebuild(edits)
         if rebuilt.stuck:

@@ -64,6 +64,9 @@ class TranscriptView:
         """The folder in which it began."""
         return newest(self._records[::-1], "cwd")
 
+    def extra_fields(self, edits: Edits) -> str:
+        return self._inner.extra_fields(edits)
+
     def apply(self, edits: Edits) -> list[Any]:
         records = list(self._records)
         if edits or self.repairs:

@@ -15,6 +15,7 @@ from jevfold.core.promises import Promise, upholds
 from jevfold.core.view import Edits, Media, Opaque, Part, Result, Text, Voice
 from jevfold.core.voices import voice_of_user_text
 from jevfold.errors import InputError
+from jevfold.formats.extras import extra_fields
 from jevfold.formats.fields import Fields, as_mapping, objects_at, string_at
 from jevfold.formats.openai.attachments import media_of
 from jevfold.formats.openai.outcomes import reports_failure, with_failure, without_failure
@@ -72,6 +73,10 @@ class ItemsView:
     @upholds(Promise.VALID)
     def apply(self, edits: Edits) -> list[Any]:
         return [item for items in self.rewrite(edits) for item in items]
+
+    def extra_fields(self, edits: Edits) -> str:
+        losing = sorted({self._slots[index].item for index in edits.removed})
+        return extra_fields(self._fields[at] for at in losing)
 
     def rewrite(self, edits: Edits) -> list[list[Any]]:
         """For each input item: itself, an edited copy or nothing, and the notes beside it."""
