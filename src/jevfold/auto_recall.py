@@ -13,6 +13,7 @@ from jevfold.archive.protocol import Archive
 from jevfold.archive.sqlite import BuiltInArchive
 from jevfold.core.original import Original
 from jevfold.core.surrogates import encodable
+from jevfold.core.tools import READ_GUTTER
 from jevfold.recalling.hits import label
 
 MAX_BYTES = 1200
@@ -51,7 +52,6 @@ _STATES_A_FAULT = re.compile(
 _SHORT_FAILURE_LINES = 6
 _PLACE = re.compile(r".*[/\\][^./\\]*(?:\.git)?")
 _IMPORT = re.compile(r"\s*(?:import\b|from \S+ import\b|(?:use|using) [\w.:]+[;{]|#include\b)")
-_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _NUMBER = re.compile(r"\d[\da-f.]*")
 # The name is replaced by NUL first, because compiling a pattern for each costs more than a search.
 _DEFINES = re.compile(
@@ -161,7 +161,7 @@ def _defines(name: str, line: str) -> bool:
 
 def _tells_more(quote: _Quote, asked: str) -> bool:
     """Not an import, the call's own command, or what an earlier run printed with other numbers."""
-    line = _GUTTER.sub("", "\n".join(quote.lines)).strip().partition("\n")[0].strip()
+    line = READ_GUTTER.sub("", "\n".join(quote.lines)).strip().partition("\n")[0].strip()
     if _IMPORT.match(line) or (quote.original.kind == "argument" and line in quote.original.source):
         return False
     return _NUMBER.sub("0", line) not in asked

@@ -14,13 +14,12 @@ from jevfold.archive.protocol import Archive
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
 from jevfold.core.overwrites import overwritten_paths
-from jevfold.core.tools import OLD_TEXT_KEYS, ToolKind, action_of, kind_of
+from jevfold.core.tools import OLD_TEXT_KEYS, READ_GUTTER, ToolKind, action_of, kind_of
 from jevfold.core.view import Call, Part, Result
 
 _ONLY_LOOK = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
 _ONLY_TALK = (ToolKind.SUBAGENT, ToolKind.TODO, ToolKind.PLAN, ToolKind.QUESTION)
 _RANGE_KEYS = ("offset", "limit", "view_range", "pages")
-_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _MAX_FILE_BYTES = 20_000_000
 _SEARCHED = 50
 
@@ -146,7 +145,7 @@ def _unseen_lines(path: Path, parts: Sequence[Part]) -> list[int]:
         for text in _strings(
             part.arguments if isinstance(part, Call) else getattr(part, "text", "")
         ):
-            seen.update(map(str.strip, f"{text}\n{_GUTTER.sub('', text)}".split("\n")))
+            seen.update(map(str.strip, f"{text}\n{READ_GUTTER.sub('', text)}".split("\n")))
     with path.open("rb") as file:
         lines = file.read(_MAX_FILE_BYTES).decode("utf-8-sig", "replace").split("\n")
     return [number for number, line in enumerate(lines, 1) if line.strip() not in seen]

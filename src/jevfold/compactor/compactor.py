@@ -61,7 +61,7 @@ class Compactor:
         target_tokens: int | None = None,
         ceiling_tokens: int | None = None,
         focus: str | None = None,
-        keep: Sequence[str] | None = None,
+        keep: Sequence[str | int] | None = None,
         keep_thinking: bool | None = None,
         judge: str | Judge | None = None,
         profile: str | None = None,

@@ -16,6 +16,8 @@ COMMAND_KEYS = ("command", "cmd", "commands")
 _FOLDER_KEYS = ("workdir", "cwd", "working_directory")
 OLD_TEXT_KEYS = ("old_string", "old_str", "oldString")
 PATCH_KEYS = ("input", "patch", "patchText")
+READ_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+"""The line numbers that a read tool puts before a file's lines."""
 _TARGET_KEYS = (*COMMAND_KEYS, "url", "pattern", "query", "skill", "subject", "description")
 
 

@@ -11,6 +11,7 @@ from jevfold.formats.recognition import view_of
 from jevfold.hindsight.measure import Outcome, best_fit
 from jevfold.hindsight.needs import Cut
 from jevfold.hindsight.text import Message
+from jevfold.judges.remembering import AskedOnce
 from jevfold.judging import judge_for
 from jevfold.planner.planning import make_plan
 from jevfold.settings import Settings
@@ -57,10 +58,10 @@ class Trial:
         self, contender: Contender, budgets: tuple[float, ...]
     ) -> list[tuple[Outcome, list[Message]]]:
         """At each budget: the outcome, and the output that had it."""
-        found, judge = [], _Remembered(contender.judge)
+        found, judge = [], _KeepingProse(contender.judge)
         for budget in budgets:
             if not contender.is_remote:  # a remote judge is paid for, so it is asked only once
-                judge = _Remembered(contender.judge)
+                judge = _KeepingProse(contender.judge)
             output = self._fill(contender, judge, budget)
             self.warnings.update(judge.ranking.warnings if judge.ranking else ())
             outcome = Outcome(self.cut, output is not None, self.cut.missed(output or []))
@@ -85,18 +86,8 @@ class Trial:
         return best_fit(at_level, self.cut.history, budget, proportional=True)
 
 
-class _Remembered:
+class _KeepingProse(AskedOnce):
     """Ranks once for a whole search. It scores no prose, because equal size means all prose."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self.ranking: Ranking | None = None
-
-    @property
-    def name(self) -> str:
-        return self._judge.name
-
     def rank(self, history: History, room: int | None) -> Ranking:
-        if self.ranking is None:
-            self.ranking = replace(self._judge.rank(history, room), scored_prose=frozenset())
-        return self.ranking
+        return replace(super().rank(history, room), scored_prose=frozenset())

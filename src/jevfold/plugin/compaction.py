@@ -8,14 +8,13 @@ from typing import Any, Literal
 
 from jevfold import engine
 from jevfold.archive import Archive
-from jevfold.core.history import History
 from jevfold.core.options import Options
 from jevfold.core.original import Original, OriginalKind, id_of
 from jevfold.core.plan import Plan
-from jevfold.core.ranking import Judge, Ranking
 from jevfold.core.tools import kind_of, target_key
 from jevfold.core.units import argument_text
 from jevfold.core.view import Call, Media, Part, Result, Text, Thinking
+from jevfold.judges.remembering import AskedOnce
 from jevfold.judging import judge_for
 from jevfold.plugin.records import records_behind
 from jevfold.plugin.rows import Exchange, read_exchanges
@@ -45,22 +44,6 @@ class Proposal:
     @property
     def freed_percent(self) -> float:
         return 100 * (1 - self.after / max(self.before, 1))
-
-
-@dataclass
-class _AskedOnce:
-    """A second plan of the same history need not wait for the judge again, or pay it."""
-
-    judge: Judge
-    ranking: Ranking | None = None
-
-    @property
-    def name(self) -> str:
-        return self.judge.name
-
-    def rank(self, history: History, room: int | None) -> Ranking:
-        self.ranking = self.ranking or self.judge.rank(history, room)
-        return self.ranking
 
 
 def compact(request: Request, archive: Archive, conversation: str) -> dict[str, Any]:
@@ -111,7 +94,7 @@ def _propose(request: Request, archive: Archive, conversation: str, looks_only: 
     exchanges = _exchanges(request)
     is_full, is_subagent = request["trigger"] == "auto", request["isSubagent"]
     options = _options(request, settings)
-    judge = _AskedOnce(judge_for(_in_time(settings), looks_only=looks_only))
+    judge = AskedOnce(judge_for(_in_time(settings), looks_only=looks_only))
     # One pass is the rule. The ceiling, and what the client cannot rebuild, show only in a plan.
     while True:
         view = RowsView(exchanges)
