@@ -20,11 +20,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jevfold
-from jevfold import auto_recall
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
-from jevfold.core.voices import voice_of_user_text
-from jevfold.hindsight.history import read_stretches
-from jevfold.hindsight.text import all_blocks, blocks, lines_in, names_in, plain, text_of
+from jevfold.replay.history import read_stretches
+from jevfold.replay.text import all_blocks, blocks, lines_in, names_in, plain, text_of
+from jevfold.session import auto_recall
 
 CALLS_AHEAD = 20
 CONVERSATION = "replayed"

@@ -18,8 +18,8 @@ from itertools import chain, groupby, zip_longest
 from pathlib import Path
 from statistics import median
 
-from jevfold.hindsight import read_stretches
-from jevfold.hindsight.text import Message, all_blocks, size_of
+from jevfold.replay import read_stretches
+from jevfold.replay.text import Message, all_blocks, size_of
 
 BYTES_PER_TOKEN = 3
 FLOOR = "import json, sys; sys.stdout.write(json.dumps(json.load(open(sys.argv[1], 'rb'))))"

@@ -26,8 +26,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import jevfold
-from jevfold.hindsight import KINDS, Cut, common_strings, cuts, read_stretches
-from jevfold.hindsight.text import Message, all_blocks, size_of, text_of
+from jevfold.replay import KINDS, Cut, common_strings, cuts, read_stretches
+from jevfold.replay.text import Message, all_blocks, size_of, text_of
 from jevfold.settings import Settings, override
 
 CLOSE_ENOUGH = 0.98

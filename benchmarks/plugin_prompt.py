@@ -16,7 +16,7 @@ from collections import defaultdict
 
 from plugin_sessions import ClaudeCode, Reply, calls, past, saved, says, scratch_client
 
-from jevfold import auto_recall
+from jevfold.session import auto_recall
 
 REPEATS = 5
 Times = dict[str, list[float]]

@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jevfold
-from jevfold import engine, files
+from jevfold import files
 from jevfold.core.options import Options
 from jevfold.core.view import Edits
 from jevfold.formats.recognition import view_of
+from jevfold.session import engine
 
 WINDOW, RESERVE, TARGET = 200_000, 33_000, 80_000
 NOTES = 50  # for a second note, and for ids that cost more than others

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jevfold import SqliteArchive, engine, files
+from jevfold import SqliteArchive, files
 from jevfold.core.markers import MARKER
 from jevfold.core.options import Options
 from jevfold.core.original import id_of
@@ -26,6 +26,7 @@ from jevfold.core.plan import Stats
 from jevfold.core.units import argument_text
 from jevfold.core.view import Call, Edits, Media
 from jevfold.recalling import recall
+from jevfold.session import engine
 
 RIG = Path(__file__).parents[1] / "tests" / "rig"
 TIGHT_SHARE = 0.1

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from jevfold.fitting.examples import fitting_cuts, sample
 from jevfold.fitting.training import fit_examples
-from jevfold.hindsight import BASELINES, CONTROL, KINDS, Cut, common_strings, cuts, read_stretches
-from jevfold.hindsight.contenders import Contender, Trial
-from jevfold.hindsight.measure import Mark, outcome, summarise
+from jevfold.replay import BASELINES, CONTROL, KINDS, Cut, common_strings, cuts, read_stretches
+from jevfold.replay.contenders import Contender, Trial
+from jevfold.replay.measure import Mark, outcome, summarise
 from jevfold.settings import Settings, override
 
 SIZES = (0.10, 0.25)

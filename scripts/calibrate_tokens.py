@@ -13,10 +13,10 @@ import numpy as np
 from scipy import optimize, sparse
 from token_samples import Samples, gather
 
-from jevfold.core.surrogates import encodable
-from jevfold.core.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.text.surrogates import encodable
+from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 
-TABLE = Path(__file__).parent.parent / "src/jevfold/core/token_table.py"
+TABLE = Path(__file__).parent.parent / "src/jevfold/core/text/token_table.py"
 TOKENIZER = "4.8"
 AIM = 1.04  # a target that is passed costs more than one that is not quite filled
 # These samples are all about software, and everyday words cost more than its vocabulary.

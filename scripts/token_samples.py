@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from jevfold.hindsight.history import read_stretches
-from jevfold.hindsight.text import Message, all_blocks, text_of
+from jevfold.replay.history import read_stretches
+from jevfold.replay.text import Message, all_blocks, text_of
 
 Samples = dict[str, list[str]]
 

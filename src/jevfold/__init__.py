@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from jevfold.archive.protocol import PlanStore as PlanStore
     from jevfold.archive.sqlite import MemoryArchive as MemoryArchive
     from jevfold.archive.sqlite import SqliteArchive as SqliteArchive
-    from jevfold.compactor import Compactor as Compactor
     from jevfold.core.original import Original as Original
     from jevfold.core.plan import Decision as Decision
     from jevfold.core.plan import Stats as Stats
-    from jevfold.core.tokens import estimate_tokens as estimate_tokens
+    from jevfold.core.text.tokens import estimate_tokens as estimate_tokens
     from jevfold.errors import ArchiveError as ArchiveError
     from jevfold.errors import InputError as InputError
     from jevfold.errors import JevfoldError as JevfoldError
     from jevfold.errors import NotFoundError as NotFoundError
     from jevfold.errors import UsageError as UsageError
+    from jevfold.hosts.loop import Compactor as Compactor
     from jevfold.recalling.library import forget as forget
     from jevfold.recalling.library import recall as recall
     from jevfold.settings import Settings as Settings
@@ -29,7 +29,7 @@ _MODULE_OF = {
     "Archive": "archive.protocol",
     "ArchiveError": "errors",
     "Compaction": "api",
-    "Compactor": "compactor",
+    "Compactor": "hosts.loop",
     "Decision": "core.plan",
     "InputError": "errors",
     "JevfoldError": "errors",
@@ -42,7 +42,7 @@ _MODULE_OF = {
     "Stats": "core.plan",
     "UsageError": "errors",
     "compact": "api",
-    "estimate_tokens": "core.tokens",
+    "estimate_tokens": "core.text.tokens",
     "forget": "recalling.library",
     "recall": "recalling.library",
 }

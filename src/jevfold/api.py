@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jevfold import engine
 from jevfold.archive import open_archive
 from jevfold.archive.configured import own_archive
 from jevfold.archive.protocol import Archive
@@ -15,8 +14,9 @@ from jevfold.core.plan import Decision, Stats
 from jevfold.core.ranking import Judge
 from jevfold.errors import UsageError
 from jevfold.formats.recognition import view_of
-from jevfold.judging import judge_for
+from jevfold.judges.choice import judge_for
 from jevfold.recalling import recall
+from jevfold.session import engine
 from jevfold.settings import Settings, settings_for
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jevfold.errors import InputError, NotFoundError, UsageError
 from jevfold.files import Document, load
-from jevfold.home import claude_folder
+from jevfold.settings.home import claude_folder
 
 
 class LocalConversation(NamedTuple):

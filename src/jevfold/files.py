@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from jevfold.core.surrogates import without_surrogates
+from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
 from jevfold.formats import codex

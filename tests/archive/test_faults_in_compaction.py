@@ -8,12 +8,12 @@ import sys
 import time
 
 import pytest
-from promises.building import reads, user
-from promises.reading import reachable
 
 import jevfold
 from jevfold import ArchiveError, SqliteArchive
 from jevfold.formats.recognition import view_of
+from promises.reading import reachable
+from rig.messages import reads, user
 
 AGENT = """
 import json, sys, jevfold

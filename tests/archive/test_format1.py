@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from promises.building import reads
-from promises.reading import shown
 
 import jevfold
 from jevfold import SqliteArchive, files
 from jevfold.core.view import Edits
+from promises.reading import shown
+from rig.messages import reads
 
 FROZEN = Path(__file__).parent / "format1"
 ORIGINALS = json.loads((FROZEN / "originals.json").read_text())

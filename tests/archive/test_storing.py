@@ -14,7 +14,7 @@ import jevfold
 from jevfold import ArchiveError, MemoryArchive, NotFoundError, Original, SqliteArchive, UsageError
 from jevfold.archive import open_archive
 from jevfold.core.original import id_of
-from jevfold.home import claude_folder, data_folder, settings_folder
+from jevfold.settings.home import claude_folder, data_folder, settings_folder
 
 any_text = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\r\n\ud83d\ude00"))
 

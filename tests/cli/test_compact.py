@@ -2,12 +2,12 @@ import json
 import os
 
 import pytest
-from rig.api_rules import violations
 
 from jevfold import compact, demo
 from jevfold.cli.exits import Exit
 from jevfold.cli.flags import token_count
 from jevfold.core.markers import MARKER
+from rig.api_rules import violations
 
 
 def test_a_list_goes_to_stdout_as_the_library_folds_it_with_one_line_on_stderr(jevfold, chat):

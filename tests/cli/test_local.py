@@ -5,13 +5,13 @@ import stat
 from pathlib import Path
 
 import pytest
-from transcripts.building import Log, records_of
 
 from jevfold import SqliteArchive
 from jevfold.cli.exits import Exit
 from jevfold.conversations import folder_name
 from jevfold.core.markers import MARKER
-from jevfold.home import claude_folder, data_folder
+from jevfold.settings.home import claude_folder, data_folder
+from rig.transcripts import Log, records_of
 
 
 def save(number, project="/srv/my shop", rounds=12, prompt="Fix the totals."):

@@ -2,16 +2,16 @@ import copy
 import json
 
 import pytest
-from formats.building import PICTURE, answer, chat_call, chat_work, user
-from formats.schemas import assert_valid_chat
 from openai.types.chat import ChatCompletionMessage
-from rig.openai_rules import chat_violations
-from transcripts.building import listing
 
 import jevfold
 from jevfold.core.markers import MARKER
 from jevfold.core.view import Edits, Result
 from jevfold.formats.recognition import format_of, view_of
+from rig.openai_messages import PICTURE, answer, chat_call, chat_work, user
+from rig.openai_rules import chat_violations
+from rig.openai_schemas import assert_valid_chat
+from rig.transcripts import listing
 
 SYSTEM = {"role": "system", "content": "You fix bugs."}
 END = [{"role": "assistant", "content": "Done."}, user("Thanks. Go on.")]

@@ -4,16 +4,16 @@ import json
 import random
 
 import pytest
-from formats import building
-from formats.building import PICTURE, call, output, reasoning, rollout, says, typed, user
-from formats.schemas import assert_valid_chat, assert_valid_responses
-from promises.building import RandomConversation
-from promises.formats import FORMATS
-from rig.api_rules import violations
-from transcripts.building import Log
 
 from jevfold import cli, demo, files
 from jevfold.core.view import Call, Edits, Media, Result, Text
+from promises.formats import FORMATS
+from rig import openai_messages as building
+from rig.api_rules import violations
+from rig.messages import RandomConversation
+from rig.openai_messages import PICTURE, call, output, reasoning, rollout, says, typed, user
+from rig.openai_schemas import assert_valid_chat, assert_valid_responses
+from rig.transcripts import Log
 
 CHAT = [{"role": "system", "content": "Be exact."}, user("Go."), *building.chat_work(6)]
 ITEMS = [typed("Go."), *building.responses_work(10)]

@@ -8,16 +8,17 @@ import os
 import random
 
 import pytest
-from formats import building
+from core.test_tools import SCRIPTS
 from formats.test_responses import BUILT_IN, SEARCH
-from formats.test_tools import SCRIPTS
-from transcripts.building import Log
 
-from jevfold import InputError, MemoryArchive, engine, files
+from jevfold import InputError, MemoryArchive, files
 from jevfold.core import markers
+from jevfold.core.agents.tools import action_of, replaced_texts
 from jevfold.core.options import Options
-from jevfold.core.tools import action_of, replaced_texts
 from jevfold.core.view import Edits
+from jevfold.session import engine
+from rig import openai_messages as building
+from rig.transcripts import Log
 
 ROUNDS = int(os.environ.get("JEVFOLD_FUZZ_ROUNDS", "150"))
 TEXT = "def total(price):\n    return price * 2\n" * 12

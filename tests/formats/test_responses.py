@@ -2,17 +2,17 @@ import copy
 import json
 
 import pytest
-from formats.building import PICTURE, call, output, reasoning, responses_work, says, user
-from formats.schemas import assert_valid_responses
 from openai.types.responses import ParsedResponseFunctionToolCall, ResponseOutputItem
 from pydantic import TypeAdapter
-from rig.openai_rules import responses_violations
-from transcripts.building import listing
 
 import jevfold
 from jevfold.core.markers import MARKER
 from jevfold.core.view import Call, Edits
 from jevfold.formats.recognition import view_of
+from rig.openai_messages import PICTURE, call, output, reasoning, responses_work, says, user
+from rig.openai_rules import responses_violations
+from rig.openai_schemas import assert_valid_responses
+from rig.transcripts import listing
 
 PATCH = "\n".join(f"+{line}" for line in listing("patch").split("\n"))
 SEARCH = {

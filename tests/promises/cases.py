@@ -13,11 +13,12 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from jevfold import MemoryArchive, engine
+from jevfold import MemoryArchive
 from jevfold.core.options import Options
-from promises.building import RandomConversation
+from jevfold.session import engine
 from promises.formats import FORMATS, Format
 from promises.judges import JUDGES
+from rig.messages import RandomConversation
 
 EXAMPLES = int(os.environ.get("PROMISE_EXAMPLES", "4"))
 CONVERSATION = "ours"

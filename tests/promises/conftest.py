@@ -1,11 +1,11 @@
 import zlib
 
 import pytest
-from remote.servers import ModelServer, nouls
 
-from jevfold.judging import judge_for
+from jevfold.judges.choice import judge_for
 from jevfold.settings import Settings, override
 from promises.judges import HostileJudge
+from rig.judge_server import ModelServer, nouls
 
 
 @pytest.fixture(scope="session")

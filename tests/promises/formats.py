@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rig.api_rules import violations
-from rig.openai_rules import chat_violations, responses_violations
-from transcripts.building import Log, sent
-
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code import TranscriptView
 from jevfold.formats.openai import ChatView, ResponsesView
-from promises.building import signed
+from rig.api_rules import violations
+from rig.messages import signed
+from rig.openai_rules import chat_violations, responses_violations
+from rig.transcripts import Log, sent
 
 
 class Format(NamedTuple):

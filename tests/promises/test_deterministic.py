@@ -9,9 +9,9 @@ import sys
 from dataclasses import replace
 
 from jevfold import MemoryArchive
-from promises.building import RandomConversation
 from promises.cases import CONVERSATION, on_random_cases
 from promises.reading import reachable
+from rig.messages import RandomConversation
 
 TWO_ROUNDS = """
 import json, sys, jevfold

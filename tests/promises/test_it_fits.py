@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from jevfold.core.surrogates import without_surrogates
+from jevfold.core.text.surrogates import without_surrogates
 from promises.cases import CONVERSATION, on_random_cases
 from promises.reading import FORGED_ID, ID, reachable
 

@@ -7,7 +7,7 @@ import pytest
 
 from jevfold import ArchiveError, MemoryArchive
 from jevfold.core.original import id_of
-from jevfold.core.surrogates import without_surrogates
+from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Media, Result, Text, Thinking
 from jevfold.recalling import recall
 from promises.cases import CONVERSATION, on_random_cases

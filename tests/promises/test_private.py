@@ -7,12 +7,13 @@ from dataclasses import replace
 import pytest
 
 import jevfold
-from jevfold import MemoryArchive, NotFoundError, engine
+from jevfold import MemoryArchive, NotFoundError
 from jevfold.core.view import Call, Text
 from jevfold.recalling import find, recall
-from promises.building import assistant, reads, step, user
+from jevfold.session import engine
 from promises.cases import CONVERSATION, on_random_cases
 from promises.reading import reachable
+from rig.messages import assistant, reads, step, user
 
 
 @on_random_cases

@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rig.api_rules import violations
 
 import jevfold
 from jevfold.core.view import Text, Voice
-from promises.building import RandomConversation, assistant, call, code, result, user
 from promises.cases import EXAMPLES, on_random_cases
 from promises.judges import JUDGES
+from rig.api_rules import violations
+from rig.messages import RandomConversation, assistant, call, code, result, user
 
 
 @on_random_cases

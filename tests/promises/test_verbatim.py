@@ -2,7 +2,7 @@
 
 import re
 
-from jevfold.core.surrogates import without_surrogates
+from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Result, Text
 from promises.cases import CONVERSATION, on_random_cases
 from promises.reading import ID, is_note, sendable, split_folds

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from jevfold.errors import InputError
-from jevfold.hindsight import (
+from jevfold.replay import (
     BASELINES,
     CONTROL,
     Stretch,

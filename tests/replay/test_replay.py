@@ -4,13 +4,13 @@ import os
 from xml.etree import ElementTree
 
 import pytest
-from remote.servers import ModelServer, Scripted
-from replay.sessions import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session, source
 
 from jevfold import MemoryArchive, compact
-from jevfold.hindsight import CONTROL, best_fit, cuts, read_stretches, spent
-from jevfold.hindsight.contenders import Contender, Trial
+from jevfold.replay import CONTROL, best_fit, cuts, read_stretches, spent
+from jevfold.replay.contenders import Contender, Trial
 from jevfold.settings import Settings
+from rig.judge_server import ModelServer, Scripted
+from rig.recordings import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session, source
 
 SVG = "{http://www.w3.org/2000/svg}"
 POLICIES = ["packed", "newest-first", "clear-results", "head-and-tail"]

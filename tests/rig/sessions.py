@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from jevfold.plugin import BUNDLE
+from jevfold.hosts.claude_code import BUNDLE
 from rig.api_rules import Json
 from rig.client import ClaudeCode
 from rig.fake_api import Reply, calls, says

@@ -8,8 +8,8 @@ import pytest
 import jevfold
 from jevfold import UsageError, cli, demo
 from jevfold.core.ranking import Ranking
+from jevfold.judges.choice import judge_for
 from jevfold.judges.local.model import shipped_model
-from jevfold.judging import judge_for
 from jevfold.settings import Settings, load, save_profile
 
 REMOTE = {"judge": "jev", "second_opinion.base_url": "http://127.0.0.1:9"}

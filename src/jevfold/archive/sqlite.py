@@ -18,7 +18,7 @@ from jevfold.core.markers import MARKER
 from jevfold.core.original import Original
 from jevfold.core.promises import Promise, upholds
 from jevfold.errors import ArchiveError, UsageError
-from jevfold.home import data_folder
+from jevfold.settings.home import data_folder
 
 FILE_NAME = "archive.sqlite3"
 _USE_RESOLUTION_SECONDS = 600

@@ -11,7 +11,7 @@ from jevfold.settings.schema import JudgeName
 
 if TYPE_CHECKING:
     from jevfold.core.ranking import Judge
-    from jevfold.remote import Show
+    from jevfold.judges.remote import Show
 
 _SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d{1,12})|(\d{1,9}(?:\.\d{1,3})?)([km])", re.IGNORECASE)
 _MULTIPLE = {"k": 1_000, "m": 1_000_000}
@@ -98,7 +98,7 @@ def setup_from(
     args: argparse.Namespace, *, looks_only: bool = False, show: "Show | None" = None
 ) -> Setup:
     """A command that `looks_only` judges locally, unless it is called with --judge."""
-    from jevfold.judging import judge_for  # loads numpy, which --help does not need
+    from jevfold.judges.choice import judge_for  # loads numpy, which --help does not need
 
     settings = settings_from(args)
     stays_local = looks_only and not getattr(args, "judge", None)

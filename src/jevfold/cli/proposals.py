@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jevfold import engine
 from jevfold.archive import Archive, MemoryArchive
 from jevfold.archive.configured import own_archive
 from jevfold.cli.flags import Setup
@@ -18,6 +17,7 @@ from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
 from jevfold.core.view import Part
 from jevfold.files import Document
+from jevfold.session import engine
 
 
 class Proposal(NamedTuple):

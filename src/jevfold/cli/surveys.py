@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from jevfold import conversations
 from jevfold.cli import flags, terminal
 from jevfold.errors import NotFoundError, UsageError
-from jevfold.home import claude_folder
+from jevfold.settings.home import claude_folder
 
 if TYPE_CHECKING:
-    from jevfold.hindsight.replaying import Survey
-    from jevfold.hindsight.workers import Workers
+    from jevfold.replay.replaying import Survey
+    from jevfold.replay.workers import Workers
 
 
 def add_collection(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def add_collection(parser: argparse.ArgumentParser) -> None:
 
 
 def survey_from(args: argparse.Namespace, workers: "Workers") -> "Survey":
-    from jevfold.hindsight.replaying import survey
+    from jevfold.replay.replaying import survey
 
     if args.paths and args.newest:
         raise UsageError("--newest chooses among your own conversations; leave out it or PATH")

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jevfold.core.declarations import Declarations, find_declarations
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.original import OriginalKind
 from jevfold.core.plan import UnitKind
-from jevfold.core.rows import Ints, Rows
-from jevfold.core.tokens import WEIGHT_PER_TOKEN
-from jevfold.core.tools import ToolKind
+from jevfold.core.text.declarations import Declarations, find_declarations
+from jevfold.core.text.rows import Ints, Rows
+from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.text.words import Words
 from jevfold.core.view import Part
-from jevfold.core.words import Words
 
 PROSE_KINDS = ("typed", "instructions", "assistant", "host")
 

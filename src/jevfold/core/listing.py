@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from jevfold.core import markers
 from jevfold.core.history import Tally
-from jevfold.core.surrogates import encodable
+from jevfold.core.text.surrogates import encodable
 from jevfold.core.unfolding import Originals
 
 _TALLY = "calls: {}, failed: {}, texts: {}. Recall an id below for its text."

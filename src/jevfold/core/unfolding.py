@@ -13,7 +13,7 @@ from jevfold.core import markers
 from jevfold.core.markers import Fold
 from jevfold.core.original import Original
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.surrogates import encodable
+from jevfold.core.text.surrogates import encodable
 
 Originals = Mapping[str, Original]
 

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jevfold.core import markers
+from jevfold.core.agents.tools import FILE_KINDS, action_of, full_paths, target_key
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.history import Guide, History, Piece, Unit
 from jevfold.core.limits import MAX_BLOCKS, check_limit
 from jevfold.core.listing import tally_of_note
 from jevfold.core.plan import UnitKind
-from jevfold.core.rows import Rows
-from jevfold.core.tokens import estimate_tokens
-from jevfold.core.tools import FILE_KINDS, action_of, full_paths, target_key
+from jevfold.core.text.rows import Rows
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.unfolding import (
     Originals,
     id_of_fold,
@@ -22,7 +23,6 @@ from jevfold.core.unfolding import (
     unfold_result,
 )
 from jevfold.core.view import Call, Media, Opaque, Part, Result, Text, Thinking, Voice
-from jevfold.core.voices import voice_of_user_text
 
 BLOCK_TOKENS = 2
 CALL_TOKENS = 30  # what the API spends on framing a call and its result

@@ -7,7 +7,7 @@ from pathlib import Path
 from jevfold.errors import JevfoldError
 from jevfold.fitting.examples import fitting_cuts
 from jevfold.fitting.training import fit
-from jevfold.hindsight.history import read_stretches
+from jevfold.replay.history import read_stretches
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import autograd.numpy as anp
 import numpy as np
 from autograd import grad
 
-from jevfold.core.rows import Floats, Ints
+from jevfold.core.text.rows import Floats, Ints
 from jevfold.errors import UsageError
 from jevfold.fitting.examples import Examples
 from jevfold.judges.local.network import LARGEST_VALUE, STEPS, WEIGHT_STEPS, Network

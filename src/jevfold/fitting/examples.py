@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevfold.core.rows import Floats, Ints
+from jevfold.core.text.rows import Floats, Ints
 from jevfold.core.units import read_history
 from jevfold.fitting.labels import true_uses
 from jevfold.formats.recognition import view_of
-from jevfold.hindsight.history import Stretch
-from jevfold.hindsight.needs import Cut, common_strings, cuts
 from jevfold.judges.local.features import Features, Uses, extract
 from jevfold.judges.local.network import Inputs
+from jevfold.replay.history import Stretch
+from jevfold.replay.needs import Cut, common_strings, cuts
 
 _UNUSED_ROWS_PER_CUT = 130
 _EDITED_ROWS_PER_CUT = 50

@@ -7,9 +7,9 @@ from itertools import accumulate
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.hindsight.needs import Cut
-from jevfold.hindsight.text import plain
 from jevfold.judges.local.features import Features, Uses
+from jevfold.replay.needs import Cut
+from jevfold.replay.text import plain
 
 
 def true_uses(cut: Cut, history: History, features: Features) -> Uses:

@@ -7,9 +7,9 @@ import numpy as np
 
 from jevfold.errors import UsageError
 from jevfold.fitting.examples import Examples, sample
-from jevfold.hindsight.needs import Cut
 from jevfold.judges.local.model import Model
 from jevfold.judges.local.network import Network
+from jevfold.replay.needs import Cut
 
 _FEWEST_USES = 50
 _TEACHERS = 5

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.tokens import estimate_tokens
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
-from jevfold.core.voices import voice_of_user_text
 from jevfold.errors import InputError
 from jevfold.formats.extras import extra_fields
 from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping

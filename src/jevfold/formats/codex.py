@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
-from jevfold.core.voices import voice_of_user_text
 from jevfold.formats.openai.outcomes import FAILED
 from jevfold.formats.openai.responses import CALLS, OUTPUTS, answered_by, type_of
 from jevfold.formats.repairs import NO_RESULT, ORPHANS, TRAILING_THINKING, UNANSWERED

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from jevfold.compactor import Compactor
 from jevfold.errors import UsageError
+from jevfold.hosts.loop import Compactor
 
 Block = dict[str, Any]
 Message = TypeVar("Message")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from claude_agent_sdk import ClaudeAgentOptions, SdkPluginConfig
 
-from jevfold.plugin import BUNDLE
+from jevfold.hosts.claude_code import BUNDLE
 
 PLUGIN_PATH = BUNDLE
 """The plugin's folder. It runs the interpreter that JEVFOLD_PYTHON names."""

@@ -13,8 +13,8 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 
-from jevfold.compactor import Compactor
 from jevfold.frameworks import bridge, langchain_messages
+from jevfold.hosts.loop import Compactor
 
 _STAMP = "jevfold_conversation"
 

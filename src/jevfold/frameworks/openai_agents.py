@@ -24,10 +24,10 @@ from agents import (
 from agents.run_config import CallModelData, CallModelInputFilter, ModelInputData
 from agents.tool_context import ToolContext
 
-from jevfold.compactor import Compactor
-from jevfold.compactor.calls import arguments_of
 from jevfold.errors import JevfoldError, UsageError
 from jevfold.frameworks import bridge
+from jevfold.hosts.loop import Compactor
+from jevfold.hosts.loop.calls import arguments_of
 
 # Shell and patch tools are not told their run's configuration.
 _filter_of_turn: ContextVar["JevfoldFilter | None"] = ContextVar("jevfold_filter", default=None)

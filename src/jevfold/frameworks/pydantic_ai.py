@@ -11,9 +11,9 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 
-from jevfold.compactor import Compactor
 from jevfold.errors import UsageError
 from jevfold.frameworks import bridge, pydantic_ai_messages
+from jevfold.hosts.loop import Compactor
 
 
 class Jevfold(AbstractCapability[Any]):

@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from jevfold.core.declarations import definition_end, signature_end
 from jevfold.core.history import History
 from jevfold.core.ranking import Span
+from jevfold.core.text.declarations import definition_end, signature_end
 
 _IN_USE_TURNS = 100
 _HALF_LIFE_TURNS = 20

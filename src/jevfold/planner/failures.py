@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
-from jevfold.core.tools import ToolKind
 
 TEST_FAILURE = re.compile(
     rb"\n[ \t]{0,12}(?:FAILED |FAIL\b|--- FAIL|not ok |\(fail\)|\xe2\x9c[\x95\x97\x98] "

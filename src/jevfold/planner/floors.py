@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
-from jevfold.core.tools import ToolKind
 from jevfold.planner.definitions import Definitions
 from jevfold.planner.failures import failure_spans
 from jevfold.planner.prose import whole

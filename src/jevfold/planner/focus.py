@@ -7,7 +7,7 @@ import numpy as np
 
 from jevfold.core.history import History
 from jevfold.core.ranking import Span
-from jevfold.core.surrogates import encode
+from jevfold.core.text.surrogates import encode
 
 _TERM = r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}"  # slow to compile, and seldom needed
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")

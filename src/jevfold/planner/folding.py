@@ -8,7 +8,7 @@ from jevfold.core.history import History, Unit
 from jevfold.core.markers import Fold, Passage
 from jevfold.core.original import Original, id_of
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.tokens import estimate_tokens
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.view import Call, Media
 from jevfold.planner.selection import Selection
 

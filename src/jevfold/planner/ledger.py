@@ -11,12 +11,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from jevfold.core import markers
+from jevfold.core.agents.tools import MAX_TARGET_CHARS
 from jevfold.core.history import History, Piece, Tally, Unit
 from jevfold.core.listing import write_listing
 from jevfold.core.original import Original, id_of
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.tokens import estimate_tokens
-from jevfold.core.tools import MAX_TARGET_CHARS
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.units import BLOCK_TOKENS
 from jevfold.planner.folding import OriginalsOfPieces
 from jevfold.planner.selection import Selection

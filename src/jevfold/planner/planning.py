@@ -12,12 +12,12 @@ from functools import cached_property
 from itertools import product
 
 from jevfold.core import pins
+from jevfold.core.costs import shells_of
 from jevfold.core.history import PROSE_KINDS, History, Unit
 from jevfold.core.options import Options
 from jevfold.core.plan import Plan
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Judge, Ranking
-from jevfold.core.shells import shells_of
 from jevfold.planner.ledger import SUMMARY_TOKENS
 from jevfold.planner.prose import Said, buy_prose, prose_by_precedence
 from jevfold.planner.reporting import finished_plan, unchanged_plan

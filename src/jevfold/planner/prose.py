@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jevfold.core.agents.tools import ToolKind
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.history import History, Unit
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Span
-from jevfold.core.tools import ToolKind
 from jevfold.core.view import Voice
-from jevfold.core.voices import voice_of_user_text
 from jevfold.planner.selection import Selection
 
 _LONG_PASTE_TOKENS = 1500

@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from jevfold.core.costs import HEADER_TOKENS, LABEL_TOKENS, Shells
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
-from jevfold.core.shells import HEADER_TOKENS, LABEL_TOKENS, Shells
-from jevfold.core.tokens import WEIGHT_PER_TOKEN, estimate_tokens
+from jevfold.core.text.tokens import WEIGHT_PER_TOKEN, estimate_tokens
 
 _SMALLEST_PURCHASE = 4
 _ROWS_PER_STRIDE = 64  # the more rows are bought, the more come at once

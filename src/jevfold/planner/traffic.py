@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.options import Options
 from jevfold.core.ranking import Ranking, Span
-from jevfold.core.tools import ToolKind
 from jevfold.planner.floors import floors
 from jevfold.planner.focus import focus_spans
 from jevfold.planner.ledger import ENTRY_TOKENS, NOTE_TOKENS, SUMMARY_TOKENS

@@ -10,7 +10,7 @@ from jevfold.core.history import History
 from jevfold.core.options import Options
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Ranking
-from jevfold.core.rows import Bools, Ints
+from jevfold.core.text.rows import Bools, Ints
 
 _SHORTEST_REPEAT = 200  # "ok" from two calls is two facts
 

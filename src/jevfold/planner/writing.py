@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from jevfold.core import markers
 from jevfold.core.history import History
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.tokens import estimate_tokens
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.units import BLOCK_TOKENS
 from jevfold.core.view import Edits
 from jevfold.planner.folding import OriginalsOfPieces, Written, write_unit

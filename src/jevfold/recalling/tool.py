@@ -7,7 +7,7 @@ from typing import Any
 from jevfold.archive.protocol import Archive
 from jevfold.core.markers import OPENING
 from jevfold.core.original import Original
-from jevfold.core.surrogates import encodable
+from jevfold.core.text.surrogates import encodable
 from jevfold.errors import JevfoldError
 from jevfold.recalling.hits import describe, label
 from jevfold.recalling.lookup import look_up, original_named

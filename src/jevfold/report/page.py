@@ -15,7 +15,7 @@ from typing import Any
 
 from jevfold.core.markers import read_fold
 from jevfold.core.plan import Excerpt, Plan
-from jevfold.core.surrogates import encode
+from jevfold.core.text.surrogates import encode
 from jevfold.core.view import Part
 from jevfold.report import totals
 from jevfold.report.outcomes import Outcome, gist, outcomes

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from jevfold.errors import UsageError
-from jevfold.home import settings_folder
 from jevfold.settings.fields import Key, Values
+from jevfold.settings.home import settings_folder
 
 USER_FILE, PROJECT_FILE = "settings.toml", ".jevfold.toml"
 MAX_FILE_BYTES = 64 * 1024

@@ -6,14 +6,14 @@ PYTHONPATH=tests python tests/archive/format1/make.py
 import json
 from pathlib import Path
 
-from promises.building import assistant, code, image, numbered, reads, step, user
-from promises.formats import FORMATS
-from promises.reading import reachable
-from transcripts.building import SESSION
-
-from jevfold import SqliteArchive, engine
+from jevfold import SqliteArchive
 from jevfold.core.options import Options
 from jevfold.core.ranking import Ranking, Span
+from jevfold.session import engine
+from promises.formats import FORMATS
+from promises.reading import reachable
+from rig.messages import assistant, code, image, numbered, reads, step, user
+from rig.transcripts import SESSION
 
 HERE = Path(__file__).parent
 TRANSCRIPT = FORMATS["claude-code"]

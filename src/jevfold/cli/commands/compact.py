@@ -13,7 +13,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from jevfold import engine, files
+from jevfold import files
 from jevfold.archive import SqliteArchive
 from jevfold.archive.configured import own_archive
 from jevfold.cli import flags, outputs, proposals, reports, requests, terminal
@@ -23,6 +23,7 @@ from jevfold.cli.sources import Source, add_source, source_from
 from jevfold.core.plan import Plan
 from jevfold.errors import UsageError
 from jevfold.formats.claude_code import TranscriptView, with_session
+from jevfold.session import engine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,6 @@ Nothing is written but the report that --html names.
 import argparse
 from pathlib import Path
 
-from jevfold import engine
 from jevfold.api import Compaction, compact
 from jevfold.archive import MemoryArchive
 from jevfold.cli import flags, pages, reports, terminal
@@ -15,6 +14,7 @@ from jevfold.core.plan import Decision, Excerpt
 from jevfold.demo import QUESTION, RULE, conversation
 from jevfold.formats.recognition import view_of
 from jevfold.recalling import find
+from jevfold.session import engine
 from jevfold.settings import Settings
 
 _BAR_WIDTH = 40

@@ -5,7 +5,7 @@ import time
 
 from jevfold.cli import flags, terminal
 from jevfold.cli.exits import Exit
-from jevfold.plugin import health
+from jevfold.hosts.claude_code import health
 
 _SHOWN = 5
 

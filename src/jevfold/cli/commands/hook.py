@@ -6,7 +6,7 @@ import sys
 
 from jevfold.cli import terminal
 from jevfold.cli.exits import Exit
-from jevfold.plugin.worker import serve
+from jevfold.hosts.claude_code.worker import serve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import sys
 
 from jevfold.cli import terminal
 from jevfold.cli.exits import Exit
-from jevfold.plugin.installation import install
+from jevfold.hosts.claude_code.installation import install
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

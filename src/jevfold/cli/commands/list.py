@@ -14,8 +14,8 @@ from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.files import Document
 from jevfold.formats.claude_code import TranscriptView
-from jevfold.home import claude_folder
 from jevfold.settings import Settings
+from jevfold.settings.home import claude_folder
 
 _HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "", "PROJECT", "ABOUT")
 
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
     from jevfold import engine  # loads numpy, which an empty list does not need
-    from jevfold.judging import judge_for
+    from jevfold.judges.choice import judge_for
 
     view, archive = document.view, own_archive(settings, read_only=True)
     chosen = judge_for(settings, judge, looks_only=True)

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     extras.require("mcp", "mcp")
-    from jevfold.mcp_server import ProjectArchive, serve
+    from jevfold.hosts.mcp import ProjectArchive, serve
 
     archive = own_archive()
     if not (args.conversation or args.project):

@@ -15,7 +15,7 @@ from jevfold.errors import NotFoundError, UsageError
 from jevfold.settings.schema import LOCAL_JUDGES, JudgeName
 
 if TYPE_CHECKING:
-    from jevfold.hindsight.contenders import Contender
+    from jevfold.replay.contenders import Contender
 
 _USUAL_SIZE = 0.25
 
@@ -64,10 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     from jevfold.cli import replays  # loads numpy, which --help does not need
-    from jevfold.hindsight.charts import as_svg
-    from jevfold.hindsight.needs import MIN_CALLS_AFTER
-    from jevfold.hindsight.replaying import Comparison, replay
-    from jevfold.hindsight.workers import Workers
+    from jevfold.replay.charts import as_svg
+    from jevfold.replay.needs import MIN_CALLS_AFTER
+    from jevfold.replay.replaying import Comparison, replay
+    from jevfold.replay.workers import Workers
 
     listed = args.at or min(args.sizes, key=lambda size: abs(size - _USUAL_SIZE))
     budgets = tuple(sorted({*args.sizes, listed}))
@@ -104,7 +104,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _contenders(args: argparse.Namespace) -> "tuple[Contender, ...]":
     """Each named judge with each named profile, and with the profile in use."""
-    from jevfold.hindsight.contenders import Contender
+    from jevfold.replay.contenders import Contender
 
     judges = args.judge or ([None] if args.profile else [None, *LOCAL_JUDGES])
     found: dict[str, Contender] = {}

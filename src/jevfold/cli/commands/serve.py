@@ -9,7 +9,7 @@ import os
 
 from jevfold.cli import extras, flags, terminal
 from jevfold.cli.exits import Exit
-from jevfold.server import listening
+from jevfold.hosts.http import listening
 
 _MOST_DEFAULT_WORKERS = 4
 _GRACE_SECONDS = 10
@@ -44,8 +44,8 @@ def run(args: argparse.Namespace) -> Exit:
     extras.require("serve", "fastapi", "fastapi_offline", "uvicorn")
     import uvicorn
 
-    from jevfold.server.access import Access
-    from jevfold.server.app import create_app
+    from jevfold.hosts.http.access import Access
+    from jevfold.hosts.http.app import create_app
 
     settings = flags.setup_from(args).settings  # making the judge checks its model's file too
     token = os.environ.get(listening.TOKEN_VARIABLE, "").strip()

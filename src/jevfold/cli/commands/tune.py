@@ -17,9 +17,9 @@ from jevfold.settings import Settings, load, profiles, save_profile
 from jevfold.settings.schema import LOCAL_JUDGES
 
 if TYPE_CHECKING:
-    from jevfold.tuning.scoring import Record
-    from jevfold.tuning.splitting import Split
-    from jevfold.tuning.tuner import Tuned
+    from jevfold.fitting.scoring import Record
+    from jevfold.fitting.splitting import Split
+    from jevfold.fitting.tuner import Tuned
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    from jevfold.hindsight.workers import Workers  # loads numpy, which --help does not need
-    from jevfold.tuning.splitting import split
-    from jevfold.tuning.tuner import tune
+    from jevfold.fitting.splitting import split
+    from jevfold.fitting.tuner import tune
+    from jevfold.replay.workers import Workers  # loads numpy, which --help does not need
 
     if args.name in profiles.BUILT_IN:
         raise UsageError(f"the profile {args.name} is built in; choose another --name")
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _as_json(sides: "Split", result: "Tuned") -> dict[str, Any]:
     from jevfold.cli.replays import percent, score_as_json
-    from jevfold.tuning.scoring import BUDGETS
+    from jevfold.fitting.scoring import BUDGETS
 
     def record(one: "Record") -> dict[str, Any]:
         scores = zip(BUDGETS, one.scores, strict=True)
@@ -88,7 +88,7 @@ def _as_json(sides: "Split", result: "Tuned") -> dict[str, Any]:
 
 
 def _show(judge: str, sides: "Split", result: "Tuned") -> None:
-    from jevfold.tuning.scoring import BUDGETS
+    from jevfold.fitting.scoring import BUDGETS
 
     fitted, left_out = (
         f"{counted(len(side.paths), 'conversation')} ({counted(len(side.cuts), 'cut')})"

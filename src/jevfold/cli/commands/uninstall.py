@@ -5,7 +5,7 @@ import argparse
 from jevfold.archive import own_archive
 from jevfold.cli import terminal
 from jevfold.cli.exits import Exit
-from jevfold.plugin.installation import uninstall
+from jevfold.hosts.claude_code.installation import uninstall
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
-from jevfold.core.voices import voice_of_user_text
 from jevfold.formats.claude_code.records import Block, Record, as_blocks, object_at, text_at
 
 # The fields that the model is shown. The client sends no other kind, or only a line about it.

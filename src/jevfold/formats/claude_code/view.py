@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from jevfold.core.agents.voices import TYPED_MID_TURN, voice_of_user_text
 from jevfold.core.markers import OPENING
 from jevfold.core.view import Call, Edits, Part, Text, Voice
-from jevfold.core.voices import TYPED_MID_TURN, voice_of_user_text
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code.attachments import Shown, shown_by
 from jevfold.formats.claude_code.branch import live_branch

@@ -8,8 +8,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from jevfold.core.agents.tools import script_in_argv
 from jevfold.core.limits import MAX_DEPTH, check_depth
-from jevfold.core.tools import script_in_argv
 from jevfold.errors import InputError
 from jevfold.formats.fields import Fields
 

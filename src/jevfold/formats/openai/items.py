@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.view import Edits, Media, Opaque, Part, Result, Text, Voice
-from jevfold.core.voices import voice_of_user_text
 from jevfold.errors import InputError
 from jevfold.formats.extras import extra_fields
 from jevfold.formats.fields import Fields, as_mapping, objects_at, string_at

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
+from jevfold.core.text.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.judges.local.features import Features, Uses
 from jevfold.judges.local.market import Market
 from jevfold.judges.local.roles import Cast, Role

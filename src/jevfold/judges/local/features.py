@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Bools, Floats, Ints
+from jevfold.core.text.rows import Bools, Floats, Ints
 from jevfold.judges.local import row_features
 from jevfold.judges.local.heat import Heat
 from jevfold.judges.local.network import Inputs, as_inputs

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Floats, Ints, Reals, mix, sums_by
+from jevfold.core.text.rows import Floats, Ints, Reals, mix, sums_by
 from jevfold.judges.local.roles import NEVER, PROSE, Cast, Role
 
 # Who used a word, and how many calls later that counts half: for the word, and for its stems.

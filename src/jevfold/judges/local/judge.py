@@ -7,7 +7,7 @@ import numpy as np
 
 from jevfold.core.history import History
 from jevfold.core.ranking import Ranking, Span, Verdict
-from jevfold.core.tokens import WEIGHT_PER_TOKEN
+from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 from jevfold.judges.local.choosing import Order, order_rows
 from jevfold.judges.local.features import extract
 from jevfold.judges.local.model import Model, shipped_model

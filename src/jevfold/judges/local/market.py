@@ -7,11 +7,11 @@ call pays for the call.
 
 import numpy as np
 
+from jevfold.core.agents.tools import COMMAND_KEYS, PATCH_KEYS
+from jevfold.core.costs import HEADER_TOKENS, LABEL_TOKENS, shells_of
 from jevfold.core.history import History
-from jevfold.core.rows import Bools, Ints, Reals
-from jevfold.core.shells import HEADER_TOKENS, LABEL_TOKENS, shells_of
-from jevfold.core.tokens import WEIGHT_PER_TOKEN
-from jevfold.core.tools import COMMAND_KEYS, PATCH_KEYS
+from jevfold.core.text.rows import Bools, Ints, Reals
+from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 
 _SHORTEST_PARAGRAPH_ROWS = 10
 _LONGEST_PARAGRAPH_TOKENS = 336

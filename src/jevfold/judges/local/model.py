@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from jevfold.core.rows import Floats
+from jevfold.core.text.rows import Floats
 from jevfold.errors import UsageError
 from jevfold.judges.local.features import FEATURES_VERSION, Features, Uses
 from jevfold.judges.local.network import Network

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jevfold.core.rows import Floats, Ints
+from jevfold.core.text.rows import Floats, Ints
 
 Inputs = NDArray[np.uint8]
 """A row for each example, and a column for each feature."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
-from jevfold.core.rows import Bools, Ints
-from jevfold.core.tools import ToolKind
+from jevfold.core.text.rows import Bools, Ints
 from jevfold.judges.local.heat import Heat
 from jevfold.judges.local.roles import NEVER, TOOL_ROLES, Cast
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jevfold.core.agents.tools import COMMAND_KEYS, OLD_TEXT_KEYS, PATCH_KEYS, PATH_KEYS, ToolKind
 from jevfold.core.history import History, Piece, Unit
-from jevfold.core.rows import Bools, Ints
-from jevfold.core.tools import COMMAND_KEYS, OLD_TEXT_KEYS, PATCH_KEYS, PATH_KEYS, ToolKind
+from jevfold.core.text.rows import Bools, Ints
 
 NEVER = 400
 """The age, in calls, of what did not happen. Older things count as this old."""

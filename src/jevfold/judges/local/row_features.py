@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jevfold.core.history import History
-from jevfold.core.rows import Bools, Floats, Ints, dense_ids, mix
+from jevfold.core.text.rows import Bools, Floats, Ints, dense_ids, mix
 from jevfold.judges.local.heat import Heat
 from jevfold.judges.local.network import STEPS, Inputs
 from jevfold.judges.local.piece_features import Calls

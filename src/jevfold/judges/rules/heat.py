@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Bools, Ints, Rows, dense_ids, mix
+from jevfold.core.text.rows import Bools, Ints, Rows, dense_ids, mix
 from jevfold.judges.rules.grouping import Group
 
 _SHORTEST = 3

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from jevfold.core.agents.tools import FILE_KINDS, ToolKind
 from jevfold.core.history import History, Unit
-from jevfold.core.tools import FILE_KINDS, ToolKind
 from jevfold.judges.rules.grouping import Group
 from jevfold.judges.rules.runs import COMMAND_CHARS, RunsOfTests
 from jevfold.settings.scoring import UnitType, Weights

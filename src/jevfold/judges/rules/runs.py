@@ -2,8 +2,8 @@
 
 import re
 
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
-from jevfold.core.tools import ToolKind
 
 _RUNNER = re.compile(
     r"(?:^|[;&|(\n]|-m |\b(?:run|exec|npx|bunx|uvx|time|timeout \w+) )\s*(?:\w+=\S* )*(?:\S*/)?"

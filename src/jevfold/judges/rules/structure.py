@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.rows import Bools
+from jevfold.core.text.rows import Bools
 
 _IMPORTS = {
     b"import": rb"[ (]",

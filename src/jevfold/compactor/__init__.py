@@ -1,5 +1,0 @@
-"""Compaction for an agent loop that sends its whole history with every request."""
-
-from jevfold.compactor.compactor import Compactor
-
-__all__ = ["Compactor"]

@@ -1,0 +1,1 @@
+"""What each agent's tools, arguments and wrappers mean."""

@@ -1,0 +1,1 @@
+"""Plain text: lines, names, declarations, test output and tokens."""

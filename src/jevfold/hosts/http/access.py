@@ -1,0 +1,69 @@
+"""Who may ask. A web page that the owner happens to visit can reach loopback, and must not."""
+
+import hmac
+from contextlib import suppress
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from jevfold.hosts.http.bodies import Reply, failure
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str = field(default="", repr=False)
+    hosts: frozenset[str] = frozenset()
+    """Names, in lower case, that the server answers to besides loopback's."""
+    is_public: bool = False
+    """It listens beyond loopback, so any numeric address may be its own."""
+
+    def refusal(self, method: str, headers: Headers) -> Reply | None:
+        host = headers.get("host", "").lower()
+        if not self._is_own(host):
+            return failure(403, f"the Host {host!r} is not this server's; see --allow-host")
+        origin = headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return failure(403, f"the Origin {origin!r} is foreign")
+        if self.token and method not in ("GET", "HEAD"):  # health and the docs hold no data
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            is_right = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
+            if not (is_right and scheme.lower() == "bearer"):
+                return failure(401, "send the server's token as Authorization: Bearer TOKEN")
+        return None
+
+    def _is_own(self, host: str) -> bool:
+        name = ""
+        with suppress(ValueError):
+            name = "" if "@" in host else urlsplit(f"//{host}").hostname or ""
+        if name == "localhost" or name in self.hosts:
+            return True
+        address = _address(name)
+        return address is not None and (self.is_public or address.is_loopback)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Refuses before any route runs, and before any body is read."""
+
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_http = scope["type"] == "http"
+        refusal = self.access.refusal(scope["method"], Headers(scope=scope)) if is_http else None
+        await (response_of(refusal) if refusal else self.app)(scope, receive, send)
+
+
+def response_of(reply: Reply) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if reply.status == 401 else None
+    return Response(reply.body, reply.status, challenge, "application/json")
+
+
+def _address(name: str) -> IPv4Address | IPv6Address | None:
+    with suppress(ValueError):
+        return ip_address(name)
+    return None

@@ -1,0 +1,152 @@
+"""One conversation's next request. All of it is a cache: the history and the archive rebuild it."""
+
+import json
+import marshal
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from jevfold.archive.protocol import PlanStore
+from jevfold.core.markers import ids_named
+from jevfold.core.units import read_history
+from jevfold.core.view import Opaque, Part, Text, Voice
+from jevfold.errors import ArchiveError, InputError
+from jevfold.formats.recognition import Format, format_of, view_of
+from jevfold.hosts.loop.fingerprints import Fingerprints
+from jevfold.hosts.loop.patches import Draft, Entry, Patch, chain_for, key_after, length_of
+from jevfold.hosts.loop.plain import copy_mark
+
+
+class Size(NamedTuple):
+    """Of the request for the history of this length and fingerprint."""
+
+    length: int = 0
+    fingerprint: str = ""
+    tokens: int = 0
+
+
+class Request:
+    def __init__(self, store: PlanStore, conversation: str) -> None:
+        self._store, self._conversation = store, conversation
+        self._fingerprints = Fingerprints()
+        self._history: list[Any] = []
+        self._prefixes: Sequence[str] = [""]
+        self.parts: list[Part] = []
+        """What the model sees, in order. Their turn numbers mean nothing."""
+        self.has_folds = False
+        self._start_over()
+
+    def read(self, history: Sequence[Any]) -> None:
+        self._history = list(history)
+        self._prefixes = self._fingerprints.of_prefixes(history)
+        self._recount(self._fingerprints.reworded)
+        self._follow()
+
+    def continues(self, earlier: Size) -> bool:
+        length = earlier.length
+        return length < len(self._prefixes) and self._prefixes[length] == earlier.fingerprint
+
+    def fixed_tokens(self) -> int:
+        """Of system messages and unknown blocks, which no compaction can shorten."""
+        return _tokens([p for p in self._parts(self.messages()) if isinstance(p, Opaque)])
+
+    def messages(self) -> list[Any]:
+        """Edited messages are made anew, so nothing that the caller does to them lasts."""
+        return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
+
+    def format(self) -> Format:
+        return format_of(self._history)
+
+    def draft(self, last_only: bool = False) -> Draft:
+        entries = [*self._layout, *range(self._covered, len(self._history))]
+        start = len(entries) - 1 if last_only else 0
+        return Draft([self._message(entry) for entry in entries[start:]], entries[start:], start)
+
+    def add(self, patch: Patch) -> None:
+        """Read back from the store, where another process may have come first."""
+        key = key_after(self._chain, self._prefixes)
+        self._store.put_plan(self._conversation, key, patch.to_bytes())
+        self._follow()
+
+    def _start_over(self) -> None:
+        self._chain: list[str] = []
+        self._layout: list[Entry] = []
+        self._marshalled: dict[str, bytes] = {}
+        """Edited messages by their JSON, in the form that is quickest to copy from."""
+        self._covered = 0
+        """How many of the history's messages the layout stands for."""
+        self.tokens_left = 0
+        """The size after the last compaction."""
+        self.offered: set[str] = set()
+        self.size = Size()
+        """Of as much of the history as has been measured."""
+
+    def _follow(self) -> None:
+        """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
+        chain = chain_for(self._prefixes, self._store.plan_keys(self._conversation))
+        if chain[: len(self._chain)] != self._chain:
+            self._start_over()
+        if not self.continues(self.size):
+            self.size = Size()
+        if new := chain[len(self._chain) :]:
+            stored = self._store.get_plans(self._conversation, new)
+            if len(stored) < len(new):
+                raise ArchiveError(f"{self._conversation} was forgotten while it was in use")
+            for key in new:
+                self._apply(key, Patch.from_bytes(stored[key]))
+        self._measure()
+
+    def _apply(self, key: str, patch: Patch) -> None:
+        before = [*self._layout, *range(self._covered, length_of(key))]
+        self._layout, self._covered = before[: patch.kept] + patch.entries, length_of(key)
+        self._chain.append(key)
+        self.offered.update(patch.offered)
+        if patch.tokens_left is not None:
+            self.tokens_left, self._marshalled = patch.tokens_left, {}
+        if patch.quote and self.size.length == self._covered:
+            self._count([Text(0, Voice.HOST, patch.quote)])
+        else:
+            self.size = Size()
+
+    def _measure(self) -> None:
+        """Only what has been added since the last time."""
+        length = self.size.length
+        if not length:
+            self.parts, self.has_folds = [], False
+        if new := self._history[length:] if length else self.messages():
+            self._count(self._parts(new))
+        self.size = Size(len(self._history), self._prefixes[-1], self.size.tokens)
+
+    def _recount(self, reworded: Mapping[int, Any]) -> None:
+        """A system message with new text keeps its plan, but not its size."""
+        size, self.size = self.size, Size()  # all is measured anew if one cannot be read
+        for at, old in reworded.items():
+            if at < size.length:
+                growth = _tokens(self._parts([self._history[at]])) - _tokens(view_of([old]).parts)
+                size = size._replace(tokens=size.tokens + growth)
+        self.size = size
+
+    def _count(self, parts: Sequence[Part]) -> None:
+        self.size = self.size._replace(tokens=self.size.tokens + _tokens(parts))
+        self.parts = [*self.parts, *parts]
+        self.has_folds = self.has_folds or bool(ids_named(parts))
+
+    def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
+        try:
+            return view_of(messages).parts
+        except InputError:  # read as a whole, it is named by its place in the history
+            view_of(self._history)
+            raise
+
+    def _message(self, entry: Entry) -> Any:
+        if isinstance(entry, int):
+            return self._history[entry]
+        if entry.json not in self._marshalled:
+            self._marshalled[entry.json] = marshal.dumps(json.loads(entry.json))
+        message = marshal.loads(self._marshalled[entry.json])
+        if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
+            copy_mark(source, message)
+        return message
+
+
+def _tokens(parts: Sequence[Part]) -> int:
+    return sum(unit.tokens for unit in read_history(parts, {}).units)

@@ -1,0 +1,1 @@
+"""One conversation: when to compact, how far, the guard and automatic recall."""

@@ -1,1 +1,0 @@
-"""Agent loops around the Compactor, with scripted models."""

@@ -1,1 +1,0 @@
-from cli.conftest import jevfold  # noqa: F401
