@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 
 def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
-    from jevfold import engine  # loads numpy, which an empty list does not need
+    from jevfold.session import engine  # loads numpy, which an empty list does not need
     from jevfold.judges.choice import judge_for
 
     view, archive = document.view, own_archive(settings, read_only=True)
