@@ -17,7 +17,7 @@ from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
 from jevfold.formats import codex
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
-from jevfold.formats.json_values import Log, parse_json
+from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.openai import ResponsesView
 from jevfold.formats.packing import packed, unpacked
 from jevfold.formats.recognition import Format, format_of, view_of
@@ -64,7 +64,7 @@ def parse(data: bytes) -> Document:
 def stretches(data: bytes) -> list[Document]:
     """Of a Codex rollout, the history before each compaction too. Else just the conversation."""
     parsed = parse_json(data)
-    if not (isinstance(parsed, Log) and codex.is_rollout(parsed.records)):
+    if not (isinstance(parsed, JsonLines) and codex.is_rollout(parsed.records)):
         return [_document(parsed)]
     return [_from_rollout(items, None) for items in codex.stretches(parsed.records)]
 
@@ -140,8 +140,8 @@ def _document(parsed: Any) -> Document:
         key = next((key for key in _MESSAGES_KEYS if key in parsed), None)
         if key is not None and "role" not in parsed:
             return _from_request(parsed, key)
-        parsed = Log([parsed], [], "")
-    if isinstance(parsed, Log):
+        parsed = JsonLines([parsed], [], "")
+    if isinstance(parsed, JsonLines):
         return _from_log(parsed)
     if not isinstance(parsed, list):
         raise InputError(f"expected {_EXPECTED}")
@@ -151,7 +151,7 @@ def _document(parsed: Any) -> Document:
     return _from_messages(parsed, "messages", _json)
 
 
-def _from_log(log: Log) -> Document:
+def _from_log(log: JsonLines) -> Document:
     if document := _from_records(log.records):
         if not log.damaged:
             return document

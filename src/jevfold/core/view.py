@@ -78,21 +78,47 @@ class Opaque(NamedTuple):
 Part = Text | Thinking | Call | Result | Media | Opaque
 
 
+class Log(NamedTuple):
+    """A call that jevfold writes in place of an old one, and the text that answers it."""
+
+    id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    text: str
+
+
 @dataclass(frozen=True)
 class Edits:
     """Changes to a view, keyed by the index of a part.
 
     A call is removed together with all parts of its results. `texts` replaces a text, a result
     or a media block. `notes` go in the user's voice, at the first valid place at or after the part.
+
+    `logs` are keyed by a call that is also in `removed`. A plain function call then stands where
+    that call stood, and a successful result where its first result stood. Of the old fields,
+    only cache marks carry over.
     """
 
     removed: set[int] = field(default_factory=set)
     texts: dict[int, str] = field(default_factory=dict)
     arguments: dict[int, dict[str, Any]] = field(default_factory=dict)
     notes: dict[int, list[str]] = field(default_factory=dict)
+    logs: dict[int, Log] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.removed or self.texts or self.arguments or self.notes)
+
+    def logs_by_part(self, parts: Sequence[Part]) -> dict[int, Log]:
+        """Each log twice: at the call that it replaces, and at that call's first result."""
+        placed = dict(self.logs)
+        waiting: dict[str, Log] = {}
+        for index in sorted(self.removed) if self.logs else ():
+            part = parts[index]
+            if isinstance(part, Call) and index in self.logs:
+                waiting[part.id] = self.logs[index]
+            elif isinstance(part, Result) and part.call_id in waiting:
+                placed[index] = waiting.pop(part.call_id)
+        return placed
 
 
 class View(Protocol):

@@ -10,10 +10,10 @@ from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.text.tokens import estimate_tokens
-from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
+from jevfold.core.view import Call, Edits, Log, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.errors import InputError
 from jevfold.formats.extras import extra_fields
-from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping
+from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping, cache_marks
 from jevfold.formats.media import image_tokens, pdf_tokens
 
 Block = Mapping[str, Any]
@@ -87,6 +87,9 @@ class AnthropicView:
         for index in edits.removed:
             at, place, _ = self._addresses[index]
             changed[at][place] = None
+        for index, log in edits.logs_by_part(self.parts).items():
+            at, place, _ = self._addresses[index]
+            changed[at][place] = _logged(self._blocks[at][place], log)
         notes: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for index in sorted(edits.notes):
             if address := self._place_for_note(index):
@@ -246,10 +249,20 @@ def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
     return {**block, "content": content}
 
 
+def _logged(old: Block, log: Log) -> Block:
+    if old["type"] == "tool_use":
+        call = {"type": "tool_use", "id": log.id, "name": log.tool, "input": dict(log.arguments)}
+        return call | cache_marks(old)
+    given = old.get("content") or ""
+    inner = [] if isinstance(given, str) else [as_mapping(item, "a result") for item in given]
+    result = {"type": "tool_result", "tool_use_id": log.id, "content": log.text}
+    return result | cache_marks(*inner, old)
+
+
 def _with_text(block: Block, text: str) -> Block:
     if block["type"] == "text":
         return {**block, "text": text}
-    return _text_block(text) | {key: block[key] for key in ("cache_control",) if key in block}
+    return _text_block(text) | cache_marks(block)
 
 
 def _text_block(text: str) -> dict[str, Any]:

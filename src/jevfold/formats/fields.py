@@ -9,6 +9,9 @@ from jevfold.errors import InputError
 Fields = Mapping[str, Any]
 
 CIPHERTEXT_CHARS_PER_TOKEN = 4
+CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+ORIGIN = "jevfold_origin"
+"""The Compactor tags each message with its place in the history. Every edit keeps the tag."""
 
 
 def as_mapping(value: Any, where: str) -> Fields:
@@ -25,6 +28,10 @@ def as_mapping(value: Any, where: str) -> Fields:
             raise InputError(f"{where} is circular, or nested too deeply") from error
         return dumped
     raise InputError(f"{where} must be an object, not {type(value).__name__}")
+
+
+def cache_marks(*holders: Fields) -> dict[str, Any]:
+    return {key: holder[key] for holder in holders for key in CACHE_MARKS if key in holder}
 
 
 def string_at(fields: Fields, key: str, where: str) -> str:

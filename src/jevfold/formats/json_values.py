@@ -21,7 +21,7 @@ _SPACE = re.compile(r"[\s\ufeff\0]*")  # joined files bring a BOM each, and a cr
 _decode_at = json.JSONDecoder().raw_decode
 
 
-class Log(NamedTuple):
+class JsonLines(NamedTuple):
     records: list[dict[str, Any]]
     damaged: list[int]
     """The numbers of lines that could not be read."""
@@ -29,7 +29,7 @@ class Log(NamedTuple):
 
 
 def parse_json(data: bytes) -> Any:
-    """The value, or else a `Log`."""
+    """The value, or else a `JsonLines`."""
     try:
         parsed = _parse(data)
     except UnicodeError as error:
@@ -37,7 +37,7 @@ def parse_json(data: bytes) -> Any:
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     # Parsed JSON has no cycles and no foreign objects, so the collector can list each level.
-    level = parsed.records if isinstance(parsed, Log) else [parsed]
+    level = parsed.records if isinstance(parsed, JsonLines) else [parsed]
     for _ in range(MAX_DEPTH + _WRAPPING_LEVELS):
         level = gc.get_referents(*level)
     if level:
@@ -67,10 +67,10 @@ def _parse(data: bytes) -> Any:
         _add_records(data.decode(errors="surrogatepass"), records)
     except ValueError as error:
         raise _explained(error) from error
-    return Log(records, [], "")
+    return JsonLines(records, [], "")
 
 
-def _log(data: bytes) -> Log:
+def _log(data: bytes) -> JsonLines:
     records: list[dict[str, Any]] = []
     damaged, first_fault = [], ""
     for number, line in enumerate(io.BytesIO(data), 1):
@@ -83,7 +83,7 @@ def _log(data: bytes) -> Log:
             first_fault = first_fault or _located(error, number)
             if len(damaged) > MAX_DAMAGED_LINES:
                 raise InputError(f"it is not JSON ({first_fault})") from error
-    return Log(records, damaged, first_fault)
+    return JsonLines(records, damaged, first_fault)
 
 
 def _text(line: bytes) -> str:

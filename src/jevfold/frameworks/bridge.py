@@ -38,8 +38,14 @@ def prepared(
     if history and history[0]["role"] == "system":  # that opening would pass for OpenAI's format
         history[0]["role"] = "user"
     sent: dict[int, dict[int, Any]] = defaultdict(dict)
+    tools: dict[str, str] = {}
     for part in compactor.prepare(history, conversation, **options):
         at, number = part["place"]
+        for block in part["content"]:
+            if block["type"] == "tool_use":
+                tools[block["id"]] = block["name"]
+            elif block["type"] == "tool_result" and part is not given[at][number]:
+                block["tool"] = tools.get(block["tool_use_id"])  # frameworks repeat it in a result
         sent[at][number] = part
     output: list[Message] = []
     for at, message in enumerate(messages):
@@ -77,6 +83,11 @@ def call_block(id: str, tool: str, arguments: dict[str, Any]) -> Block:
 def result_block(id: str, blocks: list[Block], failed: bool) -> Block:
     """`blocks` begins with a text, so that they come back one for one."""
     return {"type": "tool_result", "tool_use_id": id, "content": blocks, "is_error": failed}
+
+
+def is_log(now: Block, before: Block) -> bool:
+    """Whether a call has given way to a log's. A log's result is the only one that is a string."""
+    return now["type"] == "tool_use" and (now["id"], now["name"]) != (before["id"], before["name"])
 
 
 def image_block(media_type: str | None, data: str | None, url: str | None) -> Block:

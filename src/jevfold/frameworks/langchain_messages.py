@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages.tool import tool_call
 
+from jevfold.formats.fields import cache_marks
 from jevfold.frameworks import bridge
 from jevfold.frameworks.bridge import Block, Outcomes
 
@@ -46,8 +48,7 @@ def rebuild(message: AnyMessage, outcomes: Outcomes) -> Iterator[AnyMessage]:
     else:
         for block in outcomes[0] or ():
             if block["type"] == "tool_result" and isinstance(message, ToolMessage):
-                items = list(map(_restored, _result_items(message), block["content"]))
-                yield _with_content(message, items)
+                yield _rebuilt_result(message, block)
             else:
                 yield HumanMessage(block["text"]) if block["type"] == "text" else message
 
@@ -124,14 +125,27 @@ def _thinking_block(item: Block) -> Block:
     return bridge.thinking_block(text, str(hidden))
 
 
+def _rebuilt_result(message: ToolMessage, block: Block) -> AnyMessage:
+    items = _result_items(message)
+    if not isinstance(block["content"], str):
+        return _with_content(message, list(map(_restored, items, block["content"])))
+    marks = cache_marks(*items)
+    log: Any = [bridge.text_block(block["content"]) | marks] if marks else block["content"]
+    return ToolMessage(log, tool_call_id=block["tool_use_id"], name=block["tool"], id=message.id)
+
+
 def _rebuilt_reply(message: AIMessage, outcomes: Outcomes) -> Iterator[AnyMessage]:
-    items, calls, has_lost_thinking = [], [], False
+    calls: list[Any] = []
+    items, has_lost_thinking = [], False
     originals = {call["id"] or "": call for call in message.tool_calls}
     for (item, block), blocks in zip(_assistant_parts(message), outcomes, strict=True):
         if blocks == []:
             has_lost_thinking |= block["type"] == "thinking"
             continue
         now = blocks[0] if blocks else block
+        if bridge.is_log(now, block):  # providers send a call that has no copy in the content
+            calls.append(tool_call(name=now["name"], args=now["input"], id=now["id"]))
+            continue
         if block["type"] == "tool_use":
             calls.append({**originals[block["id"]], "args": now["input"]})
         if item is not None:

@@ -113,9 +113,13 @@ def _restored(part: Any, block: Block) -> Any:
             return replace(part, content=block["text"], citations=None)
         return UserPromptPart(block["text"], timestamp=_TIME_OF_NOTES)
     if block["type"] == "tool_use":
+        if bridge.is_log(block, _block(part)):
+            return ToolCallPart(block["name"], block["input"], block["id"])
         is_json = isinstance(part.args, str)
         arguments = json.dumps(block["input"], ensure_ascii=False) if is_json else block["input"]
         return replace(part, args=arguments)
+    if block["type"] == "tool_result" and isinstance(log := block["content"], str):
+        return ToolReturnPart(block["tool"], log, block["tool_use_id"], timestamp=part.timestamp)
     if block["type"] == "tool_result" and not part.tool_kind:
         text, *media = block["content"]
         files = [

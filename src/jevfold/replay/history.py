@@ -15,7 +15,7 @@ from jevfold import files
 from jevfold.core.view import Edits
 from jevfold.errors import InputError
 from jevfold.formats.claude_code import is_transcript
-from jevfold.formats.json_values import Log, parse_json
+from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.recognition import view_of
 from jevfold.replay.text import Block, Message, all_blocks, blocks, text_of
 
@@ -92,7 +92,7 @@ def stretches_in(path: Path) -> list[Stretch]:
 def _rows(data: bytes) -> list[_Row]:
     """The records of a log. A list of messages or a request body has none."""
     parsed = parse_json(data)
-    rows = parsed.records if isinstance(parsed, Log) else parsed
+    rows = parsed.records if isinstance(parsed, JsonLines) else parsed
     is_list = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
     return [row for row in rows if "role" not in row] if is_list else []
 

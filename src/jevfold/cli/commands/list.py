@@ -52,8 +52,8 @@ def run(args: argparse.Namespace) -> Exit:
 
 
 def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
-    from jevfold.session import engine  # loads numpy, which an empty list does not need
     from jevfold.judges.choice import judge_for
+    from jevfold.session import engine  # loads numpy, which an empty list does not need
 
     view, archive = document.view, own_archive(settings, read_only=True)
     chosen = judge_for(settings, judge, looks_only=True)

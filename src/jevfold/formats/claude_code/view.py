@@ -104,13 +104,17 @@ class TranscriptView:
         messages = dict(zip(self._shown, self._inner.rewrite(edits), strict=True))
         notes = {note for placed in edits.notes.values() for note in placed}
         folded = {part.id for at in edits.arguments if isinstance(part := self.parts[at], Call)}
+        log_ids = {log.id for log in edits.logs.values()}
         for at, row in enumerate(self._rows):
             if folded and folded.intersection(answered_by(row)):
                 row = without_copies(row)
             if at not in messages:
                 yield row
             elif messages[at] is not None:
-                yield from _rewritten(row, self._shown[at], messages[at]["content"], notes)
+                content = messages[at]["content"]
+                if (answered := content[0].get("tool_use_id")) in log_ids:
+                    row = user_row(row, answered, content[:1])  # without the old tool's record
+                yield from _rewritten(row, self._shown[at], content, notes)
 
 
 def shown_in(row: Record) -> Shown | None:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from jevfold.core.view import Call, Part, Thinking
+from jevfold.core.view import Call, Log, Part, Thinking
 from jevfold.formats.fields import (
     CIPHERTEXT_CHARS_PER_TOKEN,
     Fields,
     as_mapping,
+    cache_marks,
     objects_at,
     string_at,
 )
@@ -72,6 +73,20 @@ class ChatView(ItemsView):
         else:
             call = call._replace(arguments=read_arguments(body.get("arguments", ""), place.where))
             self._add(call, place, (*path, key, "arguments"), write_arguments)
+
+    def _put_log_call(self, log: Log, path: Path, holder_of: Callable[[Path], Any]) -> None:
+        function = {"name": log.tool, "arguments": write_arguments("", log.arguments)}
+        if path[0] == "function_call":
+            holder_of(())["function_call"] = function
+            return
+        calls = holder_of(path[:2])
+        marks = cache_marks(as_mapping(calls[path[1]], "a tool call"))
+        calls[path[1]] = {"id": log.id, "type": "function", "function": function} | marks
+
+    def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
+        id = {"tool_call_id": log.id} if old["role"] == "tool" else {}
+        name = {"name": log.tool} if "name" in old else {}  # some servers want it repeated here
+        return {"role": old["role"], **id, **name} | self._log_text(log, old, "content")
 
     def _remove(self, part: Part, path: Path, holder_of: Callable[[Path], Any]) -> None:
         message = holder_of(())

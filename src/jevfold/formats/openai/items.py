@@ -13,10 +13,10 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.view import Edits, Media, Opaque, Part, Result, Text, Voice
+from jevfold.core.view import Edits, Log, Media, Opaque, Part, Result, Text, Voice
 from jevfold.errors import InputError
 from jevfold.formats.extras import extra_fields
-from jevfold.formats.fields import Fields, as_mapping, objects_at, string_at
+from jevfold.formats.fields import ORIGIN, Fields, as_mapping, cache_marks, objects_at, string_at
 from jevfold.formats.openai.attachments import media_of
 from jevfold.formats.openai.outcomes import reports_failure, with_failure, without_failure
 
@@ -27,7 +27,6 @@ Write = Callable[[Any, Any], Any]
 
 TEXT_TYPES = ("text", "input_text", "output_text")
 _ROLES = ("user", "assistant", "system", "developer", "exit")  # mini-swe-agent ends with the last
-_CACHE_KEYS = ("prompt_cache_breakpoint", "cache_control")
 
 
 class SystemText(Opaque):
@@ -82,13 +81,17 @@ class ItemsView:
         """For each input item: itself, an edited copy or nothing, and the notes beside it."""
         left = Counter(slot.item for slot in self._slots)
         left.subtract(self._slots[index].item for index in edits.removed)
+        logs = edits.logs_by_part(self.parts)
+        left.update(self._slots[index].item for index in edits.logs)
         copies = _Copies(self._fields)
         # Last first, because removing or adding an entry moves those after it.
         for index in sorted({*edits.removed, *edits.texts, *edits.arguments}, reverse=True):
             at, path, write = self._slots[index]
             if not left[at]:
                 continue
-            if index in edits.removed:
+            if index in edits.logs:
+                self._put_log_call(logs[index], path, partial(copies.holder, at))
+            elif index in edits.removed:
                 self._remove(self.parts[index], path, partial(copies.holder, at))
             else:
                 holder = copies.holder(at, path)
@@ -98,6 +101,9 @@ class ItemsView:
             [copies.items.get(at, item)] if left.get(at, 1) else []
             for at, item in enumerate(self._items)
         ]
+        for index in logs.keys() - edits.logs.keys():
+            at = self._slots[index].item
+            output[at] = [self._log_result(logs[index], self._fields[at])]
         self._settle(output, edits)
         self._add_notes(output, edits)
         return output
@@ -113,6 +119,19 @@ class ItemsView:
         if path[-1] == "text":
             path = path[:-1]
         del holder_of(path)[path[-1]]
+
+    def _put_log_call(self, log: Log, path: Path, holder_of: Callable[[Path], Any]) -> None:
+        raise NotImplementedError
+
+    def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _log_text(self, log: Log, old: Fields, key: str) -> dict[str, Any]:
+        """The field that holds the log's text, with the old result's cache marks."""
+        blocks = [] if isinstance(old.get(key), str) else objects_at(old, key, "a result")
+        marks = cache_marks(*blocks)
+        text = [{"type": self.TEXT_TYPE, "text": log.text} | marks] if marks else log.text
+        return {key: text} | cache_marks(old) | ({ORIGIN: old[ORIGIN]} if ORIGIN in old else {})
 
     def _settle(self, output: list[list[Any]], edits: Edits) -> None:
         """Mend what the edits broke."""
@@ -173,9 +192,7 @@ class ItemsView:
         return [{"type": self.TEXT_TYPE, "text": text}, *old] if old else text
 
     def _as_text(self, old: Any, text: str) -> dict[str, Any]:
-        block = as_mapping(old, "a block")
-        cache = {key: block[key] for key in _CACHE_KEYS if key in block}
-        return {"type": self.TEXT_TYPE, "text": text} | cache
+        return {"type": self.TEXT_TYPE, "text": text} | cache_marks(as_mapping(old, "a block"))
 
     def _add_notes(self, output: list[list[Any]], edits: Edits) -> None:
         last_result = {self._turns[at]: at for at, s in enumerate(self._sides) if s == "result"}

@@ -5,15 +5,16 @@ followed it, and an item that has a server's id without its reasoning. So when r
 those items lose their ids; and where one of them must have its id, the reasoning stays.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from jevfold.core.view import Call, Edits, Media, Opaque, Result, Thinking
+from jevfold.core.view import Call, Edits, Log, Media, Opaque, Result, Thinking
 from jevfold.errors import InputError
 from jevfold.formats.fields import (
     CIPHERTEXT_CHARS_PER_TOKEN,
     Fields,
     as_mapping,
+    cache_marks,
     objects_at,
     string_at,
 )
@@ -25,7 +26,7 @@ from jevfold.formats.openai.arguments import (
     write_input,
 )
 from jevfold.formats.openai.attachments import Attachment, media_of
-from jevfold.formats.openai.items import ItemsView, Place, Side, Write
+from jevfold.formats.openai.items import ItemsView, Path, Place, Side, Write
 
 # The tools of the API's own: their name, and the field that holds their arguments.
 _BUILT_IN = {
@@ -158,8 +159,20 @@ class ResponsesView(ItemsView):
         else:
             self._add_opaque(place, fields)
 
+    def _put_log_call(self, log: Log, path: Path, holder_of: Callable[[Path], Any]) -> None:
+        item = holder_of(())
+        marks, arguments = cache_marks(item), write_arguments("", log.arguments)
+        item.clear()
+        item.update(type="function_call", call_id=log.id, name=log.tool, arguments=arguments)
+        item.update(marks)
+
+    def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
+        head = {"type": "function_call_output", "call_id": log.id}
+        return head | self._log_text(log, old, "output")
+
     def _settle(self, output: list[list[Any]], edits: Edits) -> None:
-        for index in edits.removed:
+        # Reasoning cannot stay before a log, which is not the item that followed it.
+        for index in edits.removed | {index - 1 for index in edits.logs if index}:
             if isinstance(self.parts[index], Thinking):
                 run = self._reasoning_from(self._slots[index].item)
                 output[run.start : run.stop] = ([] for _ in run)
