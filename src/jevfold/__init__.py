@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jevfold.api import Compaction as Compaction
     from jevfold.api import compact as compact
-    from jevfold.archive.protocol import Archive as Archive
-    from jevfold.archive.protocol import PlanStore as PlanStore
-    from jevfold.archive.sqlite import MemoryArchive as MemoryArchive
-    from jevfold.archive.sqlite import SqliteArchive as SqliteArchive
+    from jevfold.archive import Archive as Archive
+    from jevfold.archive import MemoryArchive as MemoryArchive
+    from jevfold.archive import PlanStore as PlanStore
+    from jevfold.archive import SqliteArchive as SqliteArchive
     from jevfold.core.original import Original as Original
     from jevfold.core.plan import Decision as Decision
     from jevfold.core.plan import Stats as Stats
@@ -26,19 +26,19 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that recall and --help do not wait for numpy.
 _MODULE_OF = {
-    "Archive": "archive.protocol",
+    "Archive": "archive",
     "ArchiveError": "errors",
     "Compaction": "api",
     "Compactor": "hosts.loop",
     "Decision": "core.plan",
     "InputError": "errors",
     "JevfoldError": "errors",
-    "MemoryArchive": "archive.sqlite",
+    "MemoryArchive": "archive",
     "NotFoundError": "errors",
     "Original": "core.original",
     "Settings": "settings",
-    "PlanStore": "archive.protocol",
-    "SqliteArchive": "archive.sqlite",
+    "PlanStore": "archive",
+    "SqliteArchive": "archive",
     "Stats": "core.plan",
     "UsageError": "errors",
     "compact": "api",

@@ -1,23 +1,65 @@
 """Where originals are kept, so that everything folded can be recalled."""
 
 import os
+import re
+from typing import Any
 
-from jevfold.archive.configured import own_archive
-from jevfold.archive.protocol import Archive
-from jevfold.archive.sqlite import MemoryArchive, SqliteArchive
+from jevfold.archive.protocols import (
+    AnyPath,
+    Archive,
+    FullArchive,
+    PlanStore,
+    checked_name,
+    completed,
+)
+from jevfold.archive.sqlite import MemoryArchive, SqliteArchive, Store
 from jevfold.errors import UsageError
+from jevfold.settings import Settings
+from jevfold.settings.loading import load_archive
 
-__all__ = ["Archive", "MemoryArchive", "SqliteArchive", "open_archive", "own_archive"]
+__all__ = [
+    "Archive",
+    "FullArchive",
+    "MemoryArchive",
+    "PlanStore",
+    "SqliteArchive",
+    "Store",
+    "checked_name",
+    "open_archive",
+    "own_archive",
+]
 
 
-def open_archive(archive: Archive | str | os.PathLike[str] | None = None) -> Archive:
-    """The user's archive, the one at a path, or the one given. Touches nothing on disk."""
+def open_archive(
+    archive: Archive | AnyPath | None = None,
+    settings: Settings | None = None,
+    *,
+    read_only: bool = False,
+) -> FullArchive:
+    """The user's own archive, the one at a path or a URL, or the one given. Touches no storage."""
     if archive is None:
-        return own_archive()
+        return own_archive(settings, read_only=read_only)
     if isinstance(archive, str | os.PathLike):
-        return SqliteArchive(archive)
+        return store_at(archive, read_only=read_only)
     if isinstance(archive, Archive) and not isinstance(archive, type):
-        return archive
+        return completed(archive)
     raise UsageError(
         f"archive must be a path, or an object with put, get, search and forget, not {archive!r}"
     )
+
+
+def own_archive(settings: Settings | None = None, *, read_only: bool = False) -> SqliteArchive:
+    """The archive that the settings name, with their limits."""
+    chosen = settings.archive if settings else load_archive()
+    limits = {"idle_days": chosen.idle_days, "max_bytes": chosen.max_bytes}
+    stated = {k: None if v == "off" else v for k, v in limits.items() if v is not None}
+    return store_at(chosen.path, read_only=read_only, **stated)
+
+
+def store_at(location: AnyPath | None, **options: Any) -> SqliteArchive:
+    # Two letters or more, because "C://data" is a Windows path.
+    url = re.match(r"([a-zA-Z][\w+.-]+)://", location) if isinstance(location, str) else None
+    if url is None:
+        return SqliteArchive(location, **options)
+    # The rest of the URL may hold a password, so it is not repeated.
+    raise UsageError(f"no archive can be opened at a {url[1]}:// URL. Give a file's path")

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from jevfold.archive.protocols import Entry, checked_name
 from jevfold.archive.schema import ALL_KEYS, DamageError, keys_of, to_bytes, to_text
-from jevfold.core.original import Original, OriginalKind
-from jevfold.errors import ArchiveError, UsageError
+from jevfold.core.original import Original
+from jevfold.errors import ArchiveError
 
 Keys = tuple[int, int]
 _NO_KEYS = (0, -1)
@@ -27,20 +28,8 @@ class Link(NamedTuple):
     stored: float
 
 
-class Entry(NamedTuple):
-    """An original without its text. `stored` is in seconds since the epoch."""
-
-    id: str
-    kind: OriginalKind
-    source: str
-    bytes: int
-    stored: float
-
-
 def name_of(conversation: str) -> bytes:
-    if not isinstance(conversation, str) or not conversation:
-        raise UsageError(f"conversation must be a name, not {conversation!r}")
-    return to_bytes(conversation)
+    return to_bytes(checked_name(conversation))
 
 
 def number_of(db: sqlite3.Connection, conversation: str) -> int | None:

@@ -10,7 +10,8 @@ from types import EllipsisType
 from jevfold.archive import index, links, plans, ranking, upkeep
 from jevfold.archive.database import PATIENCE_SECONDS, Database, FileDatabase, MemoryDatabase
 from jevfold.archive.index import Segment
-from jevfold.archive.links import Entry, Keys
+from jevfold.archive.links import Keys
+from jevfold.archive.protocols import Entry
 from jevfold.archive.schema import keys_of
 from jevfold.archive.upkeep import DAY, Conversation, Limits
 from jevfold.archive.words import Query
@@ -28,11 +29,13 @@ _BRIEF_PATIENCE_SECONDS = 0.2
 AnyPath = str | os.PathLike[str]
 
 
-class BuiltInArchive:
+class Store:
     """An `Archive`, and more for hosts. The conversation None is the owner's view of them all."""
 
-    def __init__(self, database: Database, **limits: float | EllipsisType | None) -> None:
-        self._database = database
+    def __init__(
+        self, database: Database, location: str, **limits: float | EllipsisType | None
+    ) -> None:
+        self._database, self.location = database, location
         self._limits = upkeep.stated_limits(**limits)
 
     @upholds(Promise.NOTHING_IS_LOST)
@@ -244,7 +247,7 @@ class BuiltInArchive:
             self._database.rewrite()
 
 
-class SqliteArchive(BuiltInArchive):
+class SqliteArchive(Store):
     """The archive in a file, or in the file `archive.sqlite3` of an existing folder.
 
     With no path it is the user's own. Nothing is created before the first write, and with
@@ -263,7 +266,10 @@ class SqliteArchive(BuiltInArchive):
     ) -> None:
         self.path = data_folder() / FILE_NAME if path is None else _file_at(os.fspath(path))
         super().__init__(
-            FileDatabase(self.path, read_only), idle_days=idle_days, max_bytes=max_bytes
+            FileDatabase(self.path, read_only),
+            str(self.path),
+            idle_days=idle_days,
+            max_bytes=max_bytes,
         )
 
     def __repr__(self) -> str:
@@ -274,11 +280,11 @@ class SqliteArchive(BuiltInArchive):
         return self.path.stat().st_size if self.path.exists() else 0
 
 
-class MemoryArchive(BuiltInArchive):
+class MemoryArchive(Store):
     """An archive that lasts as long as this object, and never touches the disk."""
 
     def __init__(self) -> None:
-        super().__init__(MemoryDatabase(), idle_days=None)
+        super().__init__(MemoryDatabase(), "memory", idle_days=None)
 
 
 def _file_at(name: str) -> Path:

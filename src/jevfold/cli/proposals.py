@@ -8,8 +8,7 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jevfold.archive import Archive, MemoryArchive
-from jevfold.archive.configured import own_archive
+from jevfold.archive import Archive, MemoryArchive, own_archive
 from jevfold.cli.flags import Setup
 from jevfold.core import pins
 from jevfold.core.markers import ids_named

@@ -1,6 +1,6 @@
 """Getting back what was folded: exactly by id, or by words."""
 
-from jevfold.recalling.hits import Excerpt, Hit, find
+from jevfold.recalling.hits import Excerpt, Hit, find, label
 from jevfold.recalling.lookup import original_named, recall
 from jevfold.recalling.tool import (
     TOOL_DESCRIPTION,
@@ -17,6 +17,7 @@ __all__ = [
     "Excerpt",
     "Hit",
     "find",
+    "label",
     "original_named",
     "recall",
     "recall_media",

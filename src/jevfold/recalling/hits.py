@@ -5,8 +5,7 @@ from collections import defaultdict
 from itertools import accumulate
 from typing import NamedTuple, cast
 
-from jevfold.archive.protocol import Archive
-from jevfold.archive.sqlite import BuiltInArchive
+from jevfold.archive import Archive, Store
 from jevfold.archive.words import Query
 from jevfold.core.original import Original, OriginalKind
 from jevfold.errors import UsageError
@@ -44,7 +43,7 @@ def find(archive: Archive, conversation: str | None, query: str, limit: int = 8)
     asked = Query(checked(query))
     found = archive.search(scope, asked.literal, limit)
     times = {}
-    if isinstance(archive, BuiltInArchive):
+    if isinstance(archive, Store):
         times = archive.stored_times(scope, [original.id for original in found])
     return [_hit(original, asked, times.get(original.id)) for original in found]
 
@@ -74,7 +73,7 @@ def checked(query: object) -> str:
 
 def scope_of(archive: Archive, conversation: str | None) -> str:
     """Only the built-in archives take None, for the owner's view of every conversation."""
-    if conversation is None and not isinstance(archive, BuiltInArchive):
+    if conversation is None and not isinstance(archive, Store):
         raise UsageError("this archive is read one conversation at a time; name one")
     return cast(str, conversation)
 

@@ -2,8 +2,7 @@
 
 import os
 
-from jevfold.archive import Archive, open_archive
-from jevfold.archive.links import name_of
+from jevfold.archive import Archive, checked_name, open_archive
 from jevfold.recalling import lookup
 
 
@@ -14,11 +13,11 @@ def recall(
     archive: Archive | str | os.PathLike[str] | None = None,
 ) -> str:
     """For an id, the exact original or its `lines` ("10-40"). For words, the best hits."""
-    name_of(conversation)  # a stray None must not open every conversation
+    checked_name(conversation)  # a stray None must not open every conversation
     return lookup.recall(open_archive(archive), conversation, query, lines)
 
 
 def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None = None) -> None:
     """Remove a conversation's originals, leaving no copy. Its markers no longer recall."""
-    name_of(conversation)
+    checked_name(conversation)
     open_archive(archive).forget(conversation)

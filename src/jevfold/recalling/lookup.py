@@ -2,7 +2,7 @@
 
 import re
 
-from jevfold.archive.protocol import Archive
+from jevfold.archive import Archive
 from jevfold.core.markers import OPENING
 from jevfold.core.original import ID_PATTERN, Original, is_id
 from jevfold.errors import NotFoundError

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from jevfold.archive.protocol import Archive
+from jevfold.archive import Archive
 from jevfold.core.markers import OPENING
 from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable

@@ -9,12 +9,11 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 from zlib import crc32
 
-from jevfold.archive.protocol import Archive
-from jevfold.archive.sqlite import BuiltInArchive
+from jevfold.archive import Archive, Store
 from jevfold.core.agents.tools import READ_GUTTER
 from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable
-from jevfold.recalling.hits import label
+from jevfold.recalling import label
 
 MAX_BYTES = 1200
 """About 400 tokens. Bytes follow tokens closely enough, and counting them needs no numpy."""
@@ -139,7 +138,7 @@ def fenced(text: str) -> str:
 
 
 def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> _Quote | None:
-    search = archive.search_all_words if isinstance(archive, BuiltInArchive) else archive.search
+    search = archive.search_all_words if isinstance(archive, Store) else archive.search
     found = search(conversation, name, _MAX_HOLDERS + 1)
     readable = (original for original in found if original.kind not in ("media", "thinking"))
     holders = [o for o in readable if _mention(name, o.text) or _mention(name, o.source)]
@@ -192,7 +191,7 @@ def _section(quote: _Quote, age: str) -> str:
 
 
 def _age(archive: Archive, conversation: str, id: str) -> str:
-    if not isinstance(archive, BuiltInArchive):
+    if not isinstance(archive, Store):
         return "earlier"
     now = time.time()
     seconds = now - archive.stored_times(conversation, [id]).get(id, now)

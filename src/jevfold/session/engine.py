@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from jevfold.archive.protocol import Archive
+from jevfold.archive import Archive
 from jevfold.core.markers import ids_named
 from jevfold.core.options import Options
 from jevfold.core.original import Original, id_of

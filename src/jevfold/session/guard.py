@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jevfold.archive.protocol import Archive
+from jevfold.archive import Archive
 from jevfold.core.agents.overwrites import overwritten_paths
 from jevfold.core.agents.tools import OLD_TEXT_KEYS, READ_GUTTER, ToolKind, action_of, kind_of
 from jevfold.core.markers import MARKER, OPENING

@@ -2,8 +2,7 @@
 
 import argparse
 
-from jevfold.archive import SqliteArchive
-from jevfold.archive.configured import own_archive
+from jevfold.archive import SqliteArchive, own_archive
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.names import whole_name

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from jevfold import files
-from jevfold.archive import SqliteArchive
-from jevfold.archive.configured import own_archive
+from jevfold.archive import SqliteArchive, own_archive
 from jevfold.cli import flags, outputs, proposals, reports, requests, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.proposals import Proposal

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from jevfold import conversations
-from jevfold.archive.configured import own_archive
+from jevfold.archive import own_archive
 from jevfold.cli import flags, reports, terminal
 from jevfold.cli.exits import Exit
 from jevfold.files import Document

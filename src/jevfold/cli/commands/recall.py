@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from jevfold.archive.configured import own_archive
+from jevfold.archive import own_archive
 from jevfold.cli import flags, terminal
 from jevfold.cli.exits import Exit
 from jevfold.cli.names import whole_name

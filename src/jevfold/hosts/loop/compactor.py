@@ -11,11 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from jevfold.api import Compaction, compact
-from jevfold.archive import MemoryArchive, open_archive
-from jevfold.archive.configured import own_archive
-from jevfold.archive.links import name_of
-from jevfold.archive.protocol import Archive, PlanStore
-from jevfold.archive.sqlite import BuiltInArchive
+from jevfold.archive import (
+    Archive,
+    MemoryArchive,
+    PlanStore,
+    Store,
+    checked_name,
+    open_archive,
+    own_archive,
+)
 from jevfold.core.ranking import Judge
 from jevfold.errors import InputError, UsageError
 from jevfold.hosts.loop.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
@@ -143,7 +147,7 @@ class Compactor:
 
     def answer(self, call: Any, conversation: str) -> dict[str, Any] | None:
         """The result for a call of the recall tool or a refused call. None: run it yourself."""
-        name_of(conversation)
+        checked_name(conversation)
         asked = read_call(call)
         if asked is None:
             return None
@@ -162,18 +166,18 @@ class Compactor:
 
     def recall(self, query: str, conversation: str, lines: str | None = None) -> str:
         """What the recall tool answers: one page of text, or what went wrong."""
-        name_of(conversation)  # a stray None must not open every conversation
+        checked_name(conversation)  # a stray None must not open every conversation
         return recall_page(self.archive, conversation, query, lines)
 
     def recall_image(self, query: str, conversation: str) -> dict[str, Any] | None:
         """The Anthropic or Responses image block that the query names, if it names one."""
-        name_of(conversation)
+        checked_name(conversation)
         block = recall_media(self.archive, conversation, query)
         return block if block and block.get("type") in IMAGE_TYPES.values() else None
 
     def refusal(self, tool: str, arguments: Mapping[str, Any], conversation: str) -> str | None:
         """Why the call would destroy work and must not run, in words for the model, or None."""
-        name_of(conversation)
+        checked_name(conversation)
         if tool == self.recall_name:
             return None
         call = (self.archive, conversation, tool, arguments)
@@ -195,7 +199,7 @@ class Compactor:
             self._conversations.pop(conversation, None)
 
     def _state_of(self, conversation: str) -> _Conversation:
-        name_of(conversation)
+        checked_name(conversation)
         with self._lock:
             state = self._conversations.pop(conversation, None)
             state = state or _Conversation(conversation, Request(self._plans, conversation))
@@ -231,7 +235,7 @@ class Compactor:
         state.request.add(patch._replace(tokens_left=done.stats.tokens_after))
         if done.stats.shortfall:
             _log.warning("conversation %r: %s", state.name, done.stats.shortfall)
-        if self._auto_recall and isinstance(self.archive, BuiltInArchive):
+        if self._auto_recall and isinstance(self.archive, Store):
             self.archive.index(state.name)  # or the next prompt would wait for it
         return done if draft.is_changed_by(patch) else None
 

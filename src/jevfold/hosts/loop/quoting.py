@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from jevfold.archive.protocol import Archive
+from jevfold.archive import Archive
 from jevfold.core.view import Call, Edits, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.formats.recognition import view_of
 from jevfold.hosts.loop.patches import Patch

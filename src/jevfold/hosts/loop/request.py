@@ -5,7 +5,7 @@ import marshal
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jevfold.archive.protocol import PlanStore
+from jevfold.archive import PlanStore
 from jevfold.core.markers import ids_named
 from jevfold.core.units import read_history
 from jevfold.core.view import Opaque, Part, Text, Voice
