@@ -7,17 +7,13 @@ from itertools import product
 from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
+from jevfold.core.text.testruns import reports_failed_tests, reports_pass
 
-TEST_FAILURE = re.compile(
-    rb"\n[ \t]{0,12}(?:FAILED |FAIL\b|--- FAIL|not ok |\(fail\)|\xe2\x9c[\x95\x97\x98] "
-    rb"|[^\n]{0,80}?\b[1-9]\d{0,5} (?:failed|failing|fail)\b)"
-)
 _ERROR = re.compile(
     rb"(?:Error|Exception|ERROR|error)\b|\bpanic|FAIL|[Ff]ail(?:ed|ing)|fatal|[Aa]ssert"
     rb"|Traceback|[Ee]xpected|Received|(?<=\n)[E>] |not ok |\xe2\x9c[\x95\x97\x98] "
 )
 _LOCATION = re.compile(rb"([\w-]{1,80}\.[a-z]{1,5})(?::|\(|\", line )(\d{1,7})")
-_PASSING = re.compile(r"\bPASS(?:ED)?\b|^\s*(?:ok\b|[✓✔√])")
 _RUNNER = re.compile(r"[|;>]| 2>")
 _SEARCHED_COMMANDS = 25
 _SEARCHED_ROWS = 3000
@@ -68,12 +64,10 @@ def _unresolved(history: History) -> Iterator[tuple[Unit, str]]:
 
 
 def _has_failing_tests(unit: Unit, history: History) -> bool:
-    rows = history.rows
-    for piece in history.pieces_of(unit, "result"):
-        tail = history.rows_of(piece)[-_SEARCHED_ROWS:]
-        if TEST_FAILURE.search(rows.data, rows.start[tail.start] - 1, rows.end[tail.stop - 1]):
-            return True
-    return False
+    return any(
+        reports_failed_tests(history.rows, history.rows_of(piece)[-_SEARCHED_ROWS:])
+        for piece in history.pieces_of(unit, "result")
+    )
 
 
 def _telling_rows(history: History, output: range) -> list[int]:
@@ -82,7 +76,7 @@ def _telling_rows(history: History, output: range) -> list[int]:
     if len(output) <= _SHORT_OUTPUT_ROWS:
         return list(output)
     complaints = [
-        row for row in rows.matching(_ERROR, output) if not _PASSING.search(rows.text(row, row + 1))
+        row for row in rows.matching(_ERROR, output) if not reports_pass(rows.text(row, row + 1))
     ]
     if not complaints:
         return [output.start, *output[-_SHORT_OUTPUT_ROWS:]]

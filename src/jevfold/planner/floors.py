@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from jevfold.core.agents.tools import ToolKind
+from jevfold.core.agents.results import SUBAGENT_FOOTER, task_closed, task_opened
+from jevfold.core.agents.tools import TODO_LIST_KEYS, ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
 from jevfold.planner.definitions import Definitions
@@ -17,8 +18,6 @@ _CONCLUSION_BYTES = 500
 _CONCLUSION_HEADING = re.compile(
     rb"\n[#* ]{0,8}(?:Conclusion|Verdict|Summary|Root cause|Recommendation|Bottom line)", re.I
 )
-_AGENT_FOOTER = re.compile(rb"agentId: |<usage>")
-_TASK_NUMBER = re.compile(r"Task #(\w+) created")
 
 
 def floors(history: History) -> list[tuple[float, list[Span]]]:
@@ -44,13 +43,13 @@ def _todo_list(history: History) -> Iterator[Span]:
             continue
         pieces = {history.pieces[number].name: number for number in unit.pieces}
         texts = {name: history.pieces[number].text for name, number in pieces.items()}
-        if (listed := pieces.get("todos", pieces.get("plan"))) is not None:
-            yield whole(history, listed, "the current todo list")
+        if listed := [pieces[key] for key in TODO_LIST_KEYS if key in pieces]:
+            yield whole(history, listed[0], "the current todo list")
             return
-        if texts.get("status") in ("completed", "deleted"):
-            done.add(texts.get("taskId", ""))
-        created = _TASK_NUMBER.match(texts.get("result", ""))
-        if created and created[1] not in done and unit.target_piece >= 0:
+        if closed := task_closed(texts):
+            done.add(closed)
+        opened = task_opened(texts.get("result", ""))
+        if opened and opened not in done and unit.target_piece >= 0:
             yield whole(history, unit.target_piece, "an open task")._replace(exact=False)
 
 
@@ -70,7 +69,7 @@ def _conclusion(unit: Unit, history: History) -> Iterator[Span]:
     if not results:
         return
     report = history.rows_of(max(results, key=history.piece_tokens.__getitem__))
-    end = max([*rows.matching(_AGENT_FOOTER, report), report.stop][0], report.start + 1)
+    end = max([*rows.matching(SUBAGENT_FOOTER, report), report.stop][0], report.start + 1)
     if headings := rows.matching(_CONCLUSION_HEADING, range(report.start, end)):
         start = headings[-1] + 1
         reach = int(rows.start.searchsorted(rows.start[start] + _CONCLUSION_BYTES))

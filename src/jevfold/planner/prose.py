@@ -1,9 +1,9 @@
 """What was said, in the order in which it is protected. It leaves in the reverse order."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jevfold.core.agents.results import holds_users_words, is_skill_body
 from jevfold.core.agents.tools import ToolKind
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.history import History, Unit
@@ -14,12 +14,8 @@ from jevfold.planner.selection import Selection
 
 _LONG_PASTE_TOKENS = 1500
 _PASTE_ENDS_TOKENS = 600
-_SHORTEST_SKILL_BODY = 200
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _TIERS = ("typed", "pastes", "instructions", "assistant", "documents", "host")
-_REFUSAL = "The user doesn't want to proceed"
-_REFUSAL_WITH_WORDS = re.compile(r"the user said:|provided the following reason")
-_SKILL_OUTCOME = re.compile(r'Skill ".{1,200}" completed')
 
 
 class Said(NamedTuple):
@@ -84,13 +80,10 @@ def _said_in_results(unit: Unit, history: History) -> Iterator[tuple[Voice, Span
         text = piece.text
         if piece.kind != "result":
             continue
-        if (unit.tool_kind is ToolKind.QUESTION and not unit.failed) or (
-            unit.failed and text.startswith(_REFUSAL) and _REFUSAL_WITH_WORDS.search(text)
-        ):
+        if holds_users_words(unit.tool_kind, unit.failed, text):
             yield Voice.TYPED, whole(history, number, "the user's answer")
-        elif unit.tool_kind is ToolKind.SKILL and not unit.failed:
-            if len(text) > _SHORTEST_SKILL_BODY and not _SKILL_OUTCOME.match(text):
-                yield Voice.INSTRUCTIONS, whole(history, number, "a skill's instructions")
+        elif is_skill_body(unit.tool_kind, unit.failed, text):
+            yield Voice.INSTRUCTIONS, whole(history, number, "a skill's instructions")
         elif _REMINDER_END in text[-2 * len(_REMINDER_END) :]:
             yield from _trailing_reminders(number, history)
 

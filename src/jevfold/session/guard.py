@@ -12,14 +12,20 @@ from typing import Any
 
 from jevfold.archive import Archive
 from jevfold.core.agents.overwrites import overwritten_paths
-from jevfold.core.agents.tools import OLD_TEXT_KEYS, READ_GUTTER, ToolKind, action_of, kind_of
+from jevfold.core.agents.tools import (
+    OLD_TEXT_KEYS,
+    RANGE_KEYS,
+    READ_GUTTER,
+    ToolKind,
+    action_of,
+    kind_of,
+)
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
 from jevfold.core.view import Call, Part, Result
 
 _ONLY_LOOK = (ToolKind.READ, ToolKind.SEARCH, ToolKind.RECALL)
 _ONLY_TALK = (ToolKind.SUBAGENT, ToolKind.TODO, ToolKind.PLAN, ToolKind.QUESTION)
-_RANGE_KEYS = ("offset", "limit", "view_range", "pages")
 _MAX_FILE_BYTES = 20_000_000
 _SEARCHED = 50
 
@@ -128,7 +134,7 @@ def _newest_copy_is_whole(path: Path, parts: Sequence[Part], folder: Path) -> bo
             continue
         if any(text.startswith(OPENING) for text in (result.text, *_strings(call.arguments))):
             return False
-        may_be_partial = action.script or call.arguments.keys() & _RANGE_KEYS
+        may_be_partial = action.script or call.arguments.keys() & RANGE_KEYS
         if action.kind in (ToolKind.READ, ToolKind.WRITE) and not may_be_partial:
             return True
     return None

@@ -17,14 +17,8 @@ from jevfold.core.agents.commands import (
 )
 
 MAX_TARGET_CHARS = 200
-PATH_KEYS = ("file_path", "notebook_path", "filePath", "relative_path", "filename", "path")
-COMMAND_KEYS = ("command", "cmd", "commands")
-_FOLDER_KEYS = ("workdir", "cwd", "working_directory")
-OLD_TEXT_KEYS = ("old_string", "old_str", "oldString")
-PATCH_KEYS = ("input", "patch", "patchText")
 READ_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 """The line numbers that a read tool puts before a file's lines."""
-_TARGET_KEYS = (*COMMAND_KEYS, "url", "pattern", "query", "skill", "subject", "description")
 
 
 class ToolKind(IntEnum):
@@ -58,6 +52,22 @@ _NAMES = {
     ToolKind.SKILL: "skill",
     ToolKind.RECALL: "recall jevfoldrecall",
 }
+# What an argument holds, by its key.
+PATH_KEYS = ("file_path", "notebook_path", "filePath", "relative_path", "filename", "path")
+COMMAND_KEYS = ("command", "cmd", "commands")
+CODE_KEYS = ("code",)
+_FOLDER_KEYS = ("workdir", "cwd", "working_directory")
+RANGE_KEYS = ("offset", "limit", "view_range", "pages")
+OLD_TEXT_KEYS = ("old_string", "old_str", "oldString")
+NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "edits")
+CONTENT_KEYS = ("content", "file_text")
+PATCH_KEYS = ("input", "patch", "patchText")
+DIFF_KEYS = (*PATCH_KEYS, "diff")
+TODO_LIST_KEYS = ("todos", "plan")
+BRIEF_KEYS = ("prompt", *TODO_LIST_KEYS, "subject")
+DESCRIPTION_KEYS = ("description",)
+_TARGET_KEYS = (*COMMAND_KEYS, "url", "pattern", "query", "skill", "subject", *DESCRIPTION_KEYS)
+
 _KIND_OF = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _KIND_OF_VERB = {
     "read": ToolKind.READ,
@@ -71,6 +81,13 @@ _SHELL_FLAG = re.compile(r"-[a-z]{0,3}c|-Command|/c")
 _BEFORE_SCRIPT = re.compile(r'\bcmd"?: ?(?=")|(?="\*\*\* Begin Patch)')
 _decode_at = json.JSONDecoder(strict=False).raw_decode
 _MAX_NAMESAKES = 20
+_COMMAND_CHARS = 600
+_DATA_TOOL = re.compile("sql|query|database|postgres|snowflake|mongo|redis|duckdb", re.IGNORECASE)
+_DATA_COMMAND = re.compile(
+    r"(?:^|[\s;&|(/])(?:psql|mysql|mariadb|sqlite3|sqlcmd|duckdb|bq|snowsql|mongosh|redis-cli"
+    r"|clickhouse(?:-client)?|trino)(?:\s|$)|\bSELECT\s.*\bFROM\s|\bread_sql",
+    re.DOTALL,
+)
 
 
 class Action(NamedTuple):
@@ -129,7 +146,14 @@ def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
         return []
     if old := first_text(arguments, OLD_TEXT_KEYS):
         return [old]
-    return old_sides(action.script or first_text(arguments, (*PATCH_KEYS, "diff")))
+    return old_sides(action.script or first_text(arguments, DIFF_KEYS))
+
+
+def queries_data(tool: str, kind: ToolKind, script: str) -> bool:
+    """Whether it asks a database, whose answer may be different next time."""
+    if kind is ToolKind.OTHER and _DATA_TOOL.search(tool):
+        return True
+    return _DATA_COMMAND.search(script, 0, _COMMAND_CHARS) is not None
 
 
 def script_in_argv(argv: object) -> str | None:

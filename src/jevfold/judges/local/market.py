@@ -7,7 +7,7 @@ call pays for the call.
 
 import numpy as np
 
-from jevfold.core.agents.tools import COMMAND_KEYS, PATCH_KEYS
+from jevfold.core.agents.tools import CODE_KEYS, COMMAND_KEYS, PATCH_KEYS
 from jevfold.core.costs import HEADER_TOKENS, LABEL_TOKENS, shells_of
 from jevfold.core.history import History
 from jevfold.core.text.rows import Bools, Ints, Reals
@@ -21,7 +21,7 @@ _EDITS_INTO_NEIGHBOUR = 0.2
 _LABELS_PER_PARAGRAPH = 0.5  # the others join a neighbour
 # Lone rows are hard to read, and those of a script mislead, so they pay for more than one label.
 _LONE_ROW_LABELS, _LONE_ROW_OF_SCRIPT_LABELS = 1.7, 5
-_SCRIPT_KEYS = frozenset((*COMMAND_KEYS, *PATCH_KEYS, "code"))
+_SCRIPT_KEYS = frozenset((*COMMAND_KEYS, *PATCH_KEYS, *CODE_KEYS))
 _TINY = 1e-3
 _TIE_BREAK = 1e-6
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevfold.core.agents.tools import COMMAND_KEYS, OLD_TEXT_KEYS, PATCH_KEYS, PATH_KEYS, ToolKind
+from jevfold.core.agents import tools
+from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Piece, Unit
 from jevfold.core.text.rows import Bools, Ints
 
@@ -46,15 +47,15 @@ _RESULT_ROLES = {
     **dict.fromkeys((ToolKind.EDIT, ToolKind.WRITE, ToolKind.TODO), Role.RECEIPT),
 }
 _ARGUMENT_ROLES = {
-    **dict.fromkeys(("new_string", "new_str", "newString", "edits"), Role.NEW_TEXT),
-    **dict.fromkeys(OLD_TEXT_KEYS, Role.OLD_TEXT),
-    **dict.fromkeys(("content", "file_text"), Role.CONTENT),
-    **dict.fromkeys((*COMMAND_KEYS, "code"), Role.COMMAND),
-    **dict.fromkeys(PATH_KEYS, Role.PATH),
-    **dict.fromkeys(("prompt", "plan", "todos", "subject"), Role.BRIEF),
-    "description": Role.DESCRIPTION,
+    **dict.fromkeys(tools.NEW_TEXT_KEYS, Role.NEW_TEXT),
+    **dict.fromkeys(tools.OLD_TEXT_KEYS, Role.OLD_TEXT),
+    **dict.fromkeys(tools.CONTENT_KEYS, Role.CONTENT),
+    **dict.fromkeys((*tools.COMMAND_KEYS, *tools.CODE_KEYS), Role.COMMAND),
+    **dict.fromkeys(tools.PATH_KEYS, Role.PATH),
+    **dict.fromkeys(tools.BRIEF_KEYS, Role.BRIEF),
+    **dict.fromkeys(tools.DESCRIPTION_KEYS, Role.DESCRIPTION),
 }
-_CARRIERS_OF_CHANGES = frozenset((*COMMAND_KEYS, *PATCH_KEYS, "diff"))
+_CARRIERS_OF_CHANGES = frozenset((*tools.COMMAND_KEYS, *tools.DIFF_KEYS))
 _ROLE_OF_CHANGE = {ToolKind.EDIT: Role.NEW_TEXT, ToolKind.WRITE: Role.CONTENT}
 _PROSE_ROLES = {
     "typed": Role.TYPED,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from jevfold.core.agents.tools import FILE_KINDS, ToolKind
+from jevfold.core.agents.tools import FILE_KINDS, ToolKind, queries_data
 from jevfold.core.history import History, Unit
 from jevfold.judges.rules.grouping import Group
-from jevfold.judges.rules.runs import COMMAND_CHARS, RunsOfTests
+from jevfold.judges.rules.runs import RunsOfTests
 from jevfold.settings.scoring import UnitType, Weights
 
 _OF_PROSE: dict[str, UnitType] = {
@@ -27,12 +27,6 @@ _FILES: dict[UnitType, re.Pattern[str]] = {
     "style_guide": re.compile(rf"(?<![a-z])(?:style|voice|tone|glossary).*{_PROSE_FILE}"),
     "outline": re.compile(rf"(?<![a-z])(?:outline|synopsis|plan(?![a-z])).*{_PROSE_FILE}"),
 }
-_DATA_TOOL = re.compile("sql|query|database|postgres|snowflake|mongo|redis|duckdb", re.IGNORECASE)
-_DATA_COMMAND = re.compile(
-    r"(?:^|[\s;&|(/])(?:psql|mysql|mariadb|sqlite3|sqlcmd|duckdb|bq|snowsql|mongosh|redis-cli"
-    r"|clickhouse(?:-client)?|trino)(?:\s|$)|\bSELECT\s.*\bFROM\s|\bread_sql",
-    re.DOTALL,
-)
 
 
 class Typed(NamedTuple):
@@ -77,14 +71,8 @@ class Types:
             return
         elif unit.tool_kind is ToolKind.PLAN:
             yield "outline"
-        elif _queries_data(unit):
+        elif queries_data(unit.tool, unit.tool_kind, unit.script):
             yield "snapshot"
-
-
-def _queries_data(unit: Unit) -> bool:
-    if unit.tool_kind is ToolKind.OTHER and _DATA_TOOL.search(unit.tool):
-        return True
-    return bool(_DATA_COMMAND.search(unit.script[:COMMAND_CHARS]))
 
 
 def _plain(unit: Unit) -> UnitType:

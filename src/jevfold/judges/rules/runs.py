@@ -1,31 +1,12 @@
-"""Tell the output of a test run, whether it passed, and which of its lines state failures."""
+"""Find the test runs in a history: the lines that state failures, and the runs that add nothing."""
 
 import re
 
 from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
+from jevfold.core.text.testruns import ends_in_summary, failure_rows, runs_tests
 
-_RUNNER = re.compile(
-    r"(?:^|[;&|(\n]|-m |\b(?:run|exec|npx|bunx|uvx|time|timeout \w+) )\s*(?:\w+=\S* )*(?:\S*/)?"
-    r"(?:pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|ava|rspec|phpunit|pest|ctest|bats"
-    r"|(?:npm|pnpm|yarn|bun|deno|go|cargo|dotnet|mvnw?|gradlew?|make|just|mix|swift|flutter|rake"
-    r"|playwright|node)(?: run)? (?:--)?(?:test|nextest)s?)(?![\w./-])"
-)
-_SUMMARY = re.compile(
-    r"^[=\s]*(?:Tests?:? +)?\d+ (?:passed|failed|passing|failing)\b"
-    r"|^Ran \d+ tests? |^test result: ",
-    re.MULTILINE,
-)
-_FAILURE = re.compile(
-    rb"FAIL|ERROR|Traceback|panic|not ok |\(fail\)|\xe2\x9c[\x95\x96\x97\x98] |\xe2\x97\x8f "
-    rb"|Error[:\r\n]|Exception[:\r\n]|error[:\[]|error TS|Failure|\nE  |\n___+ |\n> +assert"
-    rb"|[1-9]\d{0,5} (?:fail(?:ed|ing|ures?)?|errors?)\b|Failed [A-Z]|Failed: +[1-9]"
-)
-_NO_FAILURE = re.compile(r"\bPASS(?:ED)?\b|\bXFAIL\b|^\s*(?:ok\b|[✓✔√])|\.\.\. ok\s*$|Failures: 0")
 _DURATION = re.compile(r"\d{1,9}(?:\.\d{1,9})? ?m?s\b")
-_SUMMARY_CHARS = 600
-COMMAND_CHARS = 600
-"""How much of a command is looked at."""
 
 
 class RunsOfTests:
@@ -39,7 +20,9 @@ class RunsOfTests:
             if not _is_test_run(unit, history):
                 continue
             results = history.pieces_of(unit, "result")
-            self.failures |= {piece: _failure_rows(history, piece) for piece in results}
+            self.failures |= {
+                piece: failure_rows(history.rows, history.rows_of(piece)) for piece in results
+            }
             if unit.failed or any(self.failures[piece] for piece in results):
                 output = _DURATION.sub("", "\n".join(history.pieces[p].text for p in results))
                 if output not in seen:
@@ -49,18 +32,8 @@ class RunsOfTests:
 
 
 def _is_test_run(unit: Unit, history: History) -> bool:
-    if _RUNNER.search(unit.script[:COMMAND_CHARS]):
+    if runs_tests(unit.script):
         return True
     return unit.tool_kind in (ToolKind.SHELL, ToolKind.OTHER) and any(
-        _SUMMARY.search(history.pieces[piece].text[-_SUMMARY_CHARS:])
-        for piece in history.pieces_of(unit, "result")
+        ends_in_summary(history.pieces[piece].text) for piece in history.pieces_of(unit, "result")
     )
-
-
-def _failure_rows(history: History, piece: int) -> list[int]:
-    rows, output = history.rows, history.rows_of(piece)
-    start, end = max(rows.start[output.start] - 1, 0), rows.next[output.stop - 1]
-    # The second byte of a match is on the right line even where the first is a newline.
-    positions = [found.start() + 1 for found in _FAILURE.finditer(rows.data, start, end)]
-    found = sorted(set((rows.start.searchsorted(positions, "right") - 1).tolist()))
-    return [row for row in found if not _NO_FAILURE.search(rows.text(row, row + 1))]
