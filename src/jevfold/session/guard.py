@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from jevfold.archive import Archive
-from jevfold.core.agents.overwrites import overwritten_paths
 from jevfold.core.agents.tools import (
     OLD_TEXT_KEYS,
     RANGE_KEYS,
@@ -19,6 +18,7 @@ from jevfold.core.agents.tools import (
     ToolKind,
     action_of,
     kind_of,
+    overwritten_paths,
 )
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original

@@ -1,22 +1,23 @@
-"""Tell whether a shell script only reads, searches, edits or writes files, and which.
+"""What a shell script or a patch does to files.
 
-Nothing is run or expanded. Whatever is not plainly one of those is a "run", so a script that is
-called a read or a search changes nothing.
+Whatever is not plainly a read, a search, an edit or a write is a "run", so a script that is called
+a read or a search changes nothing.
 """
 
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from jevfold.core.agents.shell import PRINTERS, Command, commands_in, joined
+
 Verb = Literal["read", "search", "edit", "write", "run"]
 
-_MAX_TOKENS = 200
+_MAX_COMMANDS = 50
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "Get-Content"}
 _SEARCHERS = {"grep", "egrep", "rg", "find", "ls", "Select-String", "Get-ChildItem"}
-PATCHERS = {"apply_patch", "applypatch"}
-PRINTERS = {"echo", "printf"}
+_PATCHERS = {"apply_patch", "applypatch"}
 _FILTERS = {"wc", "cut", "tr", "sort", "true", "pwd"}
-_KNOWN = {*_READERS, *_SEARCHERS, *PATCHERS, *PRINTERS, *_FILTERS, "tee", "perl", "mkdir", "cd"}
+_KNOWN = {*_READERS, *_SEARCHERS, *_PATCHERS, *PRINTERS, *_FILTERS, "tee", "perl", "mkdir", "cd"}
 # A log is a command's output: it may show failing tests, and a later look is no fresh copy of it.
 _LOGS = (".log", ".out", ".output")
 _FLAGS_WITH_VALUE = {
@@ -28,15 +29,6 @@ _FLAGS_WITH_VALUE = {
 }
 _ACTING_FLAG = re.compile(r"-(?:exec|ok|delete|fprint|fls|-pre\b|-output|o$)")
 _FIRST_WORD = re.compile(r"\s*(?:cd [^\s;&]+ *(?:&&|;|\n)\s*)?([\w-]+)")
-_TOKEN = re.compile(
-    r"""(?:[ \t\r]|\\\n)*+(?:
-        (?P<quiet>\#[^\n]*|[12&]?>\ ?/dev/null|[12]?>&[12])
-      | <<-?\ ?["']?(?P<heredoc>[\w.-]+)["']?
-      | (?P<sign>&&|\|\||>>|[;|\n>]|\Z)
-      | (?P<word>(?:[^\s;&|<>()`'"\\]++|'[^']*+'|"(?:[^"\\`$]++|\\.|\$(?!\())*+"|\\.)++)
-    )""",
-    re.VERBOSE | re.DOTALL,
-)
 _IN_PLACE = re.compile(r"-[0pnEr]{0,6}i|--in-place")
 _LINE_RANGES = re.compile(r"(?:(?:\d++|\$|/[^/]*+/)(?:,(?:\+?\d++|\$|/[^/]*+/))?[pq];? ?)++")
 _HUNK = re.compile(r"^(?:@@|\*\*\* Update File:).*+((?:\n(?:[ +-].*+|$))++)", re.MULTILINE)
@@ -49,13 +41,6 @@ class Effect(NamedTuple):
     """The first file that it changes, or else the first that it reads."""
 
 
-class _Command(NamedTuple):
-    words: list[str]
-    redirect: str = ""
-    output: str = ""
-    heredoc: str = ""
-
-
 _RUN = Effect("run")
 
 
@@ -66,19 +51,34 @@ def effect_of_script(script: str) -> Effect:
     first = _FIRST_WORD.match(script)
     if first is None or first[1] not in _KNOWN:  # most scripts, which are spared the parsing
         return _RUN
-    folder, change, look = "", None, None
-    for command in _commands(script):
-        effect = _effect(command) if command else _RUN
+    change = look = None
+    for count, command in enumerate(commands_in(script)):
+        effect = _effect(command) if count < _MAX_COMMANDS else _RUN
         if effect is None:
-            if command and command.words[0] == "cd":
-                folder = joined(folder, command.words[-1])
-        elif effect.verb == "run":
+            continue
+        if effect.verb == "run":
             return Effect("run", change.path if change else "")
-        elif effect.verb in ("edit", "write"):
-            change = change or Effect(effect.verb, joined(folder, effect.path))
-        elif look is None:
-            look = Effect(effect.verb, joined(folder, effect.path))
+        if effect.verb in ("edit", "write"):
+            change = change or effect
+        else:
+            look = look or effect
     return change or look or _RUN
+
+
+def overwritten_by_script(script: str) -> Iterator[str]:
+    """Every file that it replaces with text that it spells out, wherever in the script."""
+    if script.startswith("*** Begin Patch"):
+        yield from added_files(script)
+        return
+    emptied: set[str] = set()
+    for command in commands_in(script):
+        if command.name in _PATCHERS:
+            yield from (joined(command.folder, path) for path in added_files(_patch_of(command)))
+        elif command.spells:
+            yield from command.truncated
+            yield from (path for path in command.appended if path in emptied)
+        elif command.name in ("", ":", "true"):
+            emptied.update(command.truncated)
 
 
 def effect_of_patch(patch: str) -> Effect:
@@ -101,66 +101,24 @@ def old_sides(patch: str) -> list[str]:
     return list(filter(None, sides))
 
 
-def joined(folder: str, path: str) -> str:
-    path = path.removeprefix("./")
-    is_absolute = path[:1] in "/~$" or path[1:2] == ":"
-    return path if is_absolute or not folder else f"{folder.rstrip('/')}/{path}"
+def _patch_of(command: Command) -> str:
+    return command.given or "".join(command.words)
 
 
-def _commands(script: str) -> Iterator[_Command | None]:
-    """Its simple commands, and then None if the rest is beyond this parser."""
-    words: list[str] = []
-    redirect = output = heredoc = ""
-    at = 0
-    for _ in range(_MAX_TOKENS):
-        token = _TOKEN.match(script, at)
-        if token is None:
-            break
-        at, kind = token.end(), token.lastgroup
-        if kind == "word" and redirect and not output:
-            output = _unquoted(token[kind])
-        elif kind == "word":
-            words.append(_unquoted(token[kind]))
-        elif kind == "heredoc":
-            script, heredoc = _without_heredoc(script, at, token[kind])
-        elif kind == "sign" and token[kind] in (">", ">>"):
-            redirect = token[kind]
-        elif kind == "sign":
-            if words or redirect:
-                yield _Command(words or ["true"], redirect, output, heredoc)
-            if at == len(script):
-                return
-            words, redirect, output, heredoc = [], "", "", ""
-    yield None
-
-
-def _without_heredoc(script: str, at: int, delimiter: str) -> tuple[str, str]:
-    start = script.find("\n", at)
-    if start < 0:
-        return script, ""
-    end = script.find(f"\n{delimiter}\n", start)
-    if end < 0:
-        return script[:start], script[start:]
-    return script[:start] + script[end + 1 + len(delimiter) :], script[start:end]
-
-
-def _unquoted(word: str) -> str:
-    return word[1:-1] if word[0] in "'\"" and word[-1] == word[0] else word
-
-
-def _effect(command: _Command) -> Effect | None:
+def _effect(command: Command) -> Effect | None:
     """None for a command that only shapes the output of others, or prepares for them."""
-    name, *words = command.words
-    if name not in _KNOWN:
+    name, words = command.name, command.words
+    if name not in _KNOWN or not command.is_plain:
         return _RUN
-    if name in PATCHERS:
-        return effect_of_patch(command.heredoc or "".join(words))
+    if name in _PATCHERS:
+        verb, path = effect_of_patch(_patch_of(command))
+        return Effect(verb, joined(command.folder, path))
     if name in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
-        return Effect("edit", words[-1])
-    if command.redirect:
-        return Effect("write" if command.redirect == ">" else "edit", command.output)
-    if name == "tee" and words:
-        return Effect("edit" if "-a" in words else "write", words[-1])
+        return Effect("edit", joined(command.folder, words[-1]))
+    if command.truncated:
+        return Effect("write", command.truncated[-1])
+    if command.appended:
+        return Effect("edit", command.appended[-1])
     if name == "perl" or (name in ("find", "rg", "sort") and _acts(name, words)):
         return _RUN
     if name in _SEARCHERS:
@@ -172,7 +130,7 @@ def _effect(command: _Command) -> Effect | None:
         return _RUN
     if operands and operands[0].endswith(_LOGS):
         return _RUN
-    return Effect("read", operands[0]) if operands else None
+    return Effect("read", joined(command.folder, operands[0])) if operands else None
 
 
 def _acts(name: str, words: list[str]) -> bool:

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from jevfold.core.agents.commands import (
     Effect,
+    added_files,
     effect_of_patch,
     effect_of_script,
-    joined,
     old_sides,
+    overwritten_by_script,
 )
+from jevfold.core.agents.shell import joined
 
 MAX_TARGET_CHARS = 200
 READ_GUTTER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
@@ -147,6 +149,19 @@ def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
     if old := first_text(arguments, OLD_TEXT_KEYS):
         return [old]
     return old_sides(action.script or first_text(arguments, DIFF_KEYS))
+
+
+def overwritten_paths(tool: str, arguments: Mapping[str, Any]) -> list[str]:
+    """The files that a call replaces with text that it spells out."""
+    action = action_of(tool, arguments)
+    paths = [action.path] if action.kind is ToolKind.WRITE and not action.script else []
+    found: Iterable[str] = ()
+    if action.script:
+        found = overwritten_by_script(action.script)
+    elif action.kind in (ToolKind.WRITE, ToolKind.EDIT):
+        found = added_files(first_text(arguments, PATCH_KEYS))
+    paths += (joined(folder_of(arguments), path) for path in found)
+    return list(dict.fromkeys(filter(None, paths)))
 
 
 def queries_data(tool: str, kind: ToolKind, script: str) -> bool:
