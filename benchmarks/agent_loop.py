@@ -34,7 +34,7 @@ from pydantic_ai import messages as pydantic
 
 import jevfold
 from jevfold.core.units import CALL_TOKENS
-from jevfold.frameworks import bridge, langchain_messages, pydantic_ai_messages
+from jevfold.frameworks import bridge, langchain, pydantic_ai
 from jevfold.settings import Settings
 
 LOOKBACK_BLOCKS = 20
@@ -160,15 +160,11 @@ def main() -> None:
             parsed, before = json.loads(json.dumps(own)), len(compactions)
             request, spent = timed(partial(compactor.prepare, own, "own"))
             _, spent_parsed = timed(partial(compactor.prepare, parsed, "parsed"))
-            folded, spent_chain = timed(
-                partial(bridged, compactor, chain, "chain", langchain_messages)
-            )
-            _, spent_typed = timed(
-                partial(bridged, compactor, typed, "typed", pydantic_ai_messages)
-            )
+            folded, spent_chain = timed(partial(bridged, compactor, chain, "chain", langchain))
+            _, spent_typed = timed(partial(bridged, compactor, typed, "typed", pydantic_ai))
             sent["jevfold, default (trigger 150k)"].append(blocks := blocks_of(folded))
             sent["jevfold, trigger 60k"].append(
-                blocks_of(bridged(early, chain, "early", langchain_messages))
+                blocks_of(bridged(early, chain, "early", langchain))
             )
             for name, middleware in editing.items():
                 edited, spent_editing = timed(partial(edited_by_langchain, middleware, chain))

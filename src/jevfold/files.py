@@ -1,17 +1,22 @@
 """Load a conversation from a file in any format, and write the same format back."""
 
+import gzip
+import io
 import json
+import lzma
 import os
 import sys
 import tempfile
+import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from jevfold.core.limits import MAX_BYTES
 from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
@@ -19,7 +24,6 @@ from jevfold.formats import codex
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
 from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.openai import ResponsesView
-from jevfold.formats.packing import packed, unpacked
 from jevfold.formats.recognition import Format, format_of, view_of
 
 STDIN = "-"
@@ -29,6 +33,10 @@ TARGETS = ("anthropic", "chat", "responses")
 _EXPECTED = "a JSON list of messages, a request body, a Claude Code transcript or a Codex rollout"
 _MESSAGES_KEYS = ("messages", "input", "history")
 _PREFIXES = {"chat": "chat-", "responses": "responses-"}
+
+_XZ, _GZIP = b"\xfd7zXZ\x00", b"\x1f\x8b"
+_CHUNK_BYTES = 1 << 20
+_UNMEASURED_BYTES = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ def convert(document: Document, to: Format | None, keep_thinking: bool = False) 
 
 def write(path: Path, data: bytes, private: bool = True) -> None:
     """All or nothing. A name that ends in .xz or .gz is compressed."""
-    data = packed(data, path.suffix)
+    data = _packed(data, path.suffix)
     if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
         path.write_bytes(data)
         return
@@ -130,9 +138,9 @@ def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
 
 def _read(source: str | os.PathLike[str]) -> bytes:
     if source == STDIN:
-        return unpacked(sys.stdin.buffer)
+        return _unpacked(sys.stdin.buffer)
     with Path(source).open("rb") as stream:
-        return unpacked(stream)
+        return _unpacked(stream)
 
 
 def _document(parsed: Any) -> Document:
@@ -219,3 +227,42 @@ def _turns(messages: list[Any]) -> bytes:
             for role, turn in groupby(messages, lambda message: message["role"])
         ]
     )
+
+
+def _unpacked(stream: IO[bytes]) -> bytes:
+    with suppress(io.UnsupportedOperation):  # a stream in memory has no descriptor
+        _check_size(os.fstat(stream.fileno()).st_size)
+    data = _read_up_to(stream, MAX_BYTES)
+    _check_size(len(data))
+    if not data.startswith((_XZ, _GZIP)):
+        return data
+    opened = lzma.LZMAFile if data.startswith(_XZ) else gzip.open
+    try:
+        with opened(io.BytesIO(data)) as inner:
+            data = _read_up_to(inner, min(_UNMEASURED_BYTES, MAX_BYTES))
+            if inner.read(1) or len(data) > MAX_BYTES:
+                _check_size(inner.seek(MAX_BYTES + 1))  # seeking unpacks, and keeps nothing
+                inner.seek(0)
+                data = inner.read()
+    except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"it cannot be unpacked: {error}") from error
+    return data
+
+
+def _packed(data: bytes, suffix: str) -> bytes:
+    if suffix == ".xz":
+        return lzma.compress(data, preset=1)
+    return gzip.compress(data, mtime=0) if suffix == ".gz" else data
+
+
+def _read_up_to(stream: IO[bytes] | io.BufferedIOBase, size: int) -> bytes:
+    """All, or a little more than the size. One large read would reserve that much memory."""
+    buffer = io.BytesIO()
+    while buffer.tell() <= size and buffer.write(stream.read(_CHUNK_BYTES)):
+        pass
+    return buffer.getvalue()
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES:,} bytes")

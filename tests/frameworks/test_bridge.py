@@ -11,7 +11,7 @@ from pydantic_ai.messages import (
 
 from jevfold.core.view import Edits, Log
 from jevfold.formats.anthropic import AnthropicView
-from jevfold.frameworks import bridge, langchain_messages, pydantic_ai_messages
+from jevfold.frameworks import bridge, langchain, pydantic_ai
 
 LOG = Log("log000001", "recall", {"query": "7d2kq0m4xa"}, "[jevfold 7d2kq0m4xa: log]\nRead a.py")
 
@@ -37,7 +37,7 @@ def test_langchain_takes_a_log():
         AIMessage(["Looking.", copy], tool_calls=[{"id": "a", "name": "read", "args": {}}]),
         ToolMessage("No such file", tool_call_id="a", name="read", status="error", artifact=1),
     ]
-    prompt, reply, answer = edited(messages, langchain_messages, Edits({2, 3}, logs={2: LOG}))
+    prompt, reply, answer = edited(messages, langchain, Edits({2, 3}, logs={2: LOG}))
     assert prompt is messages[0]
     assert reply.content == [{"type": "text", "text": "Looking."}]
     assert [(c["id"], c["name"], c["args"]) for c in reply.tool_calls] == [LOG[:3]]
@@ -50,7 +50,7 @@ def test_pydantic_ai_takes_a_log():
         ModelResponse([ToolCallPart("read", "{}", "a", id="fc_1", provider_name="openai")]),
         ModelRequest([ToolReturnPart("read", "No such file", "a", outcome="failed")]),
     ]
-    _, reply, answer = edited(messages, pydantic_ai_messages, Edits({1, 2}, logs={1: LOG}))
+    _, reply, answer = edited(messages, pydantic_ai, Edits({1, 2}, logs={1: LOG}))
     assert reply.parts == [ToolCallPart("recall", LOG.arguments, LOG.id)]
     time = messages[2].parts[0].timestamp
     assert answer.parts == [ToolReturnPart("recall", LOG.text, LOG.id, timestamp=time)]

@@ -136,13 +136,13 @@ def test_a_chat_without_calls_that_opens_with_a_system_prompt_is_compacted(small
     from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
     from pydantic_ai import ModelRequest, ModelResponse, SystemPromptPart, TextPart
 
-    from jevfold.frameworks import bridge, langchain_messages, pydantic_ai_messages
+    from jevfold.frameworks import bridge, langchain, pydantic_ai
 
     chain, typed = [SystemMessage("Be kind.")], [ModelRequest([SystemPromptPart("Be kind.")])]
     for n in range(8):
         chain += [HumanMessage("Tell me more."), AIMessage(source(f"said{n}"))]
         typed += [ModelRequest.user_text_prompt("More."), ModelResponse([TextPart(chain[-1].text)])]
-    for module, history in (langchain_messages, chain), (pydantic_ai_messages, typed):
+    for module, history in (langchain, chain), (pydantic_ai, typed):
         sent = bridge.prepared(small(), history[:-1], module.__name__, module.split, module.rebuild)
         assert sent[0] is history[0]
         assert "[jevfold " in repr(sent)

@@ -12,8 +12,7 @@ from jevfold.core.promises import Promise, upholds
 from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.view import Call, Edits, Log, Media, Opaque, Part, Result, Text, Thinking, Voice
 from jevfold.errors import InputError
-from jevfold.formats.extras import extra_fields
-from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping, cache_marks
+from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping, cache_marks, extra_fields
 from jevfold.formats.media import image_tokens, pdf_tokens
 
 Block = Mapping[str, Any]
@@ -40,7 +39,7 @@ class _Turn:
 
 
 class AnthropicView:
-    """A host that knows who wrote a message, or that cannot rebuild one, says so by its index."""
+    """By a message's index, `voices` says who wrote it and `pinned` that it must not change."""
 
     def __init__(
         self,
@@ -119,7 +118,11 @@ class AnthropicView:
         return {**fields, "content": blocks}
 
     def _mark_anchors(self) -> None:
-        """System messages and open server calls make demands on their neighbours."""
+        """Find the turns that must keep their place, and those that can take a note.
+
+        A system message needs the turns beside it. While a server's tool call is open, the API
+        accepts only results from the user.
+        """
         open_calls: set[str] = set()
         for number, turn in enumerate(self._turns):
             neighbours = self._turns[max(0, number - 1) : number + 2]
@@ -137,7 +140,7 @@ class AnthropicView:
                 ):
                     open_calls.clear()  # the call was abandoned, and no longer binds anything
             turn.anchored |= any(neighbour.role == "system" for neighbour in neighbours)
-        for turn in reversed(self._turns):  # no later turn could carry their trace
+        for turn in reversed(self._turns):  # no later turn could hold a note of their removal
             if turn.takes_notes:
                 break
             turn.anchored = True
@@ -234,7 +237,7 @@ def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinne
 
 
 def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
-    """`texts` go by their place in a result's blocks. None is the block itself."""
+    """The keys of `texts` are indexes into a result's content, or None for the block itself."""
     if block["type"] != "tool_result":
         return _with_text(block, texts[None])
     given = block.get("content") or ""
@@ -244,7 +247,7 @@ def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
     for place, item in enumerate(given):
         if place not in texts:
             content.append(item)
-        elif texts[place]:  # empty once the passages that it quoted are back in the call
+        elif texts[place]:  # the API refuses an empty text
             content.append(_with_text(as_mapping(item, "a result"), texts[place]))
     return {**block, "content": content}
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
-from jevfold.formats.openai.outcomes import FAILED
 from jevfold.formats.openai.responses import CALLS, OUTPUTS, answered_by, type_of
+from jevfold.formats.openai.tools import FAILED
 from jevfold.formats.repairs import NO_RESULT, ORPHANS, TRAILING_THINKING, UNANSWERED
 
 Record = dict[str, Any]

@@ -36,7 +36,7 @@ def parse_json(data: bytes) -> Any:
         raise InputError(f"it is not Unicode text ({error}); save it as UTF-8") from error
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
-    # Parsed JSON has no cycles and no foreign objects, so the collector can list each level.
+    # A fast check of the depth: the garbage collector lists the children of a whole level at once.
     level = parsed.records if isinstance(parsed, JsonLines) else [parsed]
     for _ in range(MAX_DEPTH + _WRAPPING_LEVELS):
         level = gc.get_referents(*level)

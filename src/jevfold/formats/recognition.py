@@ -58,6 +58,7 @@ def format_of(messages: Sequence[Any]) -> Format:
 
 
 def _signs(message: Any, at: int) -> Iterator[tuple[Format, bool]]:
+    """The formats that the message points to, and for each whether that is proof or a hint."""
     type, role, content = (_field(message, key) for key in ("type", "role", "content"))
     if role is None:
         if isinstance(type, str) or _field(message, "id"):

@@ -1,7 +1,7 @@
 """Carry a framework's own messages through a `Compactor`.
 
-Each part of a message goes in as an Anthropic message of one block, which names its place. What
-comes back is sorted by those places, and only the messages that changed are rebuilt.
+Each part of a message goes in as an Anthropic message of one block, tagged with the indexes of its
+message and part. The tags come back, and only the messages that changed are rebuilt.
 """
 
 import json
@@ -14,7 +14,7 @@ from jevfold.hosts.loop import Compactor
 
 Block = dict[str, Any]
 Message = TypeVar("Message")
-Outcomes = list[list[Block] | None]
+Replacements = list[list[Block] | None]
 """For each part of a message, the blocks that stand for it now; None where it is as it was."""
 
 
@@ -23,7 +23,7 @@ def prepared(
     messages: Sequence[Message],
     conversation: str,
     split: Callable[[Message], Iterable[tuple[str, Block]]],
-    rebuild: Callable[[Message, Outcomes], Iterable[Message]],
+    rebuild: Callable[[Message, Replacements], Iterable[Message]],
     **options: Any,
 ) -> list[Message]:
     """`split` gives each part's role and block. The options are those of `Compactor.prepare`."""
@@ -51,12 +51,12 @@ def prepared(
     for at, message in enumerate(messages):
         if given[at] and at not in sent:
             continue
-        outcomes: Outcomes = [
+        replacements: Replacements = [
             None if (now := sent[at].get(number)) is part else now["content"] if now else []
             for number, part in enumerate(given[at])
         ]
-        is_untouched = outcomes.count(None) == len(outcomes)
-        output += [message] if is_untouched else rebuild(message, outcomes)
+        is_untouched = replacements.count(None) == len(replacements)
+        output += [message] if is_untouched else rebuild(message, replacements)
     return output
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from jevfold import InputError, files
 from jevfold.core.view import Edits
-from jevfold.formats import packing
 from rig.openai_messages import rollout
 from rig.transcripts import Log
 
@@ -85,7 +84,7 @@ def test_bad_input_names_the_file_and_the_cause(tmp_path, data, cause):
 
 
 def test_the_size_limit_holds_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
     (tmp_path / "in.gz").write_bytes(gzip.compress(b" " * 20_000 + b"[]"))
     with pytest.raises(InputError, match="limit of 10,000 bytes"):
         files.load(tmp_path / "in.gz")

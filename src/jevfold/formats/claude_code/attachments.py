@@ -68,7 +68,7 @@ def shown_by(record: Record) -> Shown | None:
     blocks = blocks or _put_together(attachment, kind, voice)
     if not blocks:
         return None
-    # The rest is the client's state, such as its listings and modes. It would send that again.
+    # Other kinds, such as tool listings and modes, are pinned: the client would resend them.
     may_leave = kind in _BULK + _INSTRUCTIONS or kind.startswith("hook_") or "reminder" in kind
     return Shown(blocks, voice, pinned=not may_leave)
 

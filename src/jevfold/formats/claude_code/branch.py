@@ -1,8 +1,8 @@
 """Find the rows that the model sees: the live branch, from the last compaction on.
 
-The walk from the newest row up its parents gives the spine. It misses what parallel calls put on
-side branches, so those rows are gathered separately. A rewound branch begins with a
-prompt, and a side branch never does.
+The spine is the path from the newest row up through its parents. Parallel calls put some live rows
+on side branches, so those are gathered separately. Branches that the user rewound are left out:
+they begin with a prompt, and a live side branch never does.
 """
 
 from collections import Counter
@@ -69,7 +69,7 @@ class _Tree:
         return id
 
     def _splice_preserved(self) -> None:
-        """A summary can leave rows in force that stand before it. They follow its anchor."""
+        """A summary can keep some earlier rows. Link those in after the row that it names."""
         boundary = next(filter(is_boundary, reversed(self.rows.values())), None)
         metadata = object_at(boundary, "compactMetadata")
         listed, segment = (
@@ -113,7 +113,7 @@ class _Tree:
         return list(reversed(walked))
 
     def side_rows(self, spine: list[str]) -> list[str]:
-        """In file order: the rest of live responses, their results, and what rides on those."""
+        """In file order: the rest of live responses, their results, and rows attached to those."""
         if not spine:
             return []
         # A hook's compaction repeats responses under the same ids; older copies do not count.

@@ -11,13 +11,14 @@ from jevfold.core.markers import OPENING
 from jevfold.core.view import Call, Edits, Part, Text, Voice
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code.attachments import Shown, shown_by
-from jevfold.formats.claude_code.branch import live_branch
+from jevfold.formats.claude_code.branch import is_linked, live_branch
 from jevfold.formats.claude_code.records import (
     Block,
     Record,
     answered_by,
     as_blocks,
     blocks_of,
+    is_boundary,
     is_dialogue,
     newest,
     object_at,
@@ -26,9 +27,13 @@ from jevfold.formats.claude_code.records import (
     with_content,
 )
 from jevfold.formats.claude_code.repair import THINKING, in_request_order, is_sent
-from jevfold.formats.claude_code.writing import as_transcript, without_copies
 
 _COMMAND_MARKUP = re.compile(r"<command-message>[^<]*|</?command-\w+>")
+
+# Logs of past requests and running calls. They repeat the text that was folded.
+_LOGS = ("api-request", "api-request-blob", "api-request-shape", "call-started", "progress")
+_COPIES = ("toolUseResult", "mcpMeta", "wireToolInputs")
+_PRESERVED = ("preservedSegment", "preservedMessages")
 
 
 class TranscriptView:
@@ -70,7 +75,7 @@ class TranscriptView:
     def apply(self, edits: Edits) -> list[Any]:
         records = list(self._records)
         if edits or self.repairs:
-            records = as_transcript(records, list(self._edited_rows(edits)))
+            records = _as_transcript(records, list(self._edited_rows(edits)))
         return records
 
     def as_anthropic(self, keep_thinking: bool = False) -> tuple[AnthropicView, int]:
@@ -87,7 +92,7 @@ class TranscriptView:
                 blocks = [block for block in blocks if block.get("type") not in THINKING]
                 left_out += len(whole.blocks) - len(blocks)
             if blocks:
-                # Nothing is pinned, because no client would send its state again.
+                # Rows are pinned only because Claude Code would send them again; others will not.
                 shown[at] = Shown(blocks, whole.voice)
         return self._view_of(shown), left_out
 
@@ -107,7 +112,7 @@ class TranscriptView:
         log_ids = {log.id for log in edits.logs.values()}
         for at, row in enumerate(self._rows):
             if folded and folded.intersection(answered_by(row)):
-                row = without_copies(row)
+                row = _without_copies(row)
             if at not in messages:
                 yield row
             elif messages[at] is not None:
@@ -148,7 +153,7 @@ def _rewritten(
     is_first = True
     for place, (is_note, run) in enumerate(runs):
         blocks = list(run)
-        # The blocks name the row: a later compaction may put other notes at the same place.
+        # The row's id includes its text, as a later compaction may put other notes here.
         purpose = f"{place} {blocks}"
         if is_note:
             yield user_row(row, purpose, blocks, hidden=True)
@@ -158,8 +163,42 @@ def _rewritten(
         elif is_first and is_dialogue(row):
             was_text = isinstance(row["message"].get("content"), str)
             as_text = was_text and blocks == as_blocks(blocks[0].get("text"))
-            yield without_copies(with_content(row, blocks[0]["text"] if as_text else blocks))
-        else:  # the client would draw an attachment anew from its fields, so it becomes a row
+            yield _without_copies(with_content(row, blocks[0]["text"] if as_text else blocks))
+        else:  # the client ignores edits to an attachment's text, so write a user row
             typed = shown.voice is Voice.TYPED or (is_dialogue(row) and not row.get("isMeta"))
             yield user_row(row, purpose, blocks, hidden=not typed)
         is_first = False
+
+
+def _as_transcript(records: Sequence[Record], rows: Sequence[Record]) -> list[Record]:
+    """The rows as one chain with no branches, then the records outside it: modes, titles."""
+    chain: list[Record] = []
+    for row in rows:
+        if row.get("type") not in _LOGS:
+            chain.append(_settled(row) | {"parentUuid": chain[-1]["uuid"] if chain else None})
+    leaf = {"leafUuid": chain[-1]["uuid"]} if chain else {}
+    outside = [r for r in records if not is_linked(r) and r.get("type") not in _LOGS]
+    return chain + [record | leaf if "leafUuid" in record else record for record in outside]
+
+
+def _without_copies(row: Record) -> Record:
+    """The client keeps a tool's own record of its input and output beside the result."""
+    return {key: value for key, value in row.items() if key not in _COPIES}
+
+
+def _settled(row: Record) -> Record:
+    if is_boundary(row):
+        metadata = object_at(row, "compactMetadata")
+        return row | {"compactMetadata": {k: v for k, v in metadata.items() if k not in _PRESERVED}}
+    # On resume the client believes old usage, and would compact again at once.
+    if usage := object_at(row.get("message"), "usage"):
+        return row | {"message": row["message"] | {"usage": _zeroed(usage)}}
+    return row
+
+
+def _zeroed(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _zeroed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return []
+    return 0 if type(value) is int else value

@@ -12,8 +12,8 @@ from jevfold.formats.fields import (
     objects_at,
     string_at,
 )
-from jevfold.formats.openai.arguments import read_arguments, write_arguments, write_input
 from jevfold.formats.openai.items import ItemsView, Path, Place, Side
+from jevfold.formats.openai.tools import read_arguments, write_arguments, write_input
 
 _SIDES: dict[str, Side] = {
     "user": "user",

@@ -1,4 +1,4 @@
-"""What both formats share: a flat list of items, in which each part has a slot.
+"""What both of OpenAI's formats share: a flat list of items, and a path to each part in them.
 
 Turns are as in Anthropic's format, where results belong to the user's. A note is a user's message
 of its own, after the results of its turn.
@@ -15,10 +15,17 @@ from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_lim
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.view import Edits, Log, Media, Opaque, Part, Result, Text, Voice
 from jevfold.errors import InputError
-from jevfold.formats.extras import extra_fields
-from jevfold.formats.fields import ORIGIN, Fields, as_mapping, cache_marks, objects_at, string_at
-from jevfold.formats.openai.attachments import media_of
-from jevfold.formats.openai.outcomes import reports_failure, with_failure, without_failure
+from jevfold.formats.fields import (
+    ORIGIN,
+    Fields,
+    as_mapping,
+    cache_marks,
+    extra_fields,
+    objects_at,
+    string_at,
+)
+from jevfold.formats.media import media_of
+from jevfold.formats.openai.tools import reports_failure, with_failure, without_failure
 
 Side = Literal["user", "result", "assistant", "other"]
 Path = tuple[str | int, ...]
@@ -65,7 +72,7 @@ class ItemsView:
         self._turns = list(_turns(self._sides))
         users = [at for at, side in enumerate(self._sides) if side in ("user", "result")]
         for at, fields in enumerate(self._fields):
-            is_last = not users or at > users[-1]  # no later turn could carry its trace
+            is_last = not users or at > users[-1]  # no later turn could hold a note of its removal
             self._read(Place(at, fields, self._turns[at], is_last, f"{self.NOUN} {at}"))
             check_limit(len(self.parts), MAX_BLOCKS, "blocks or more")
 
@@ -134,7 +141,7 @@ class ItemsView:
         return {key: text} | cache_marks(old) | ({ORIGIN: old[ORIGIN]} if ORIGIN in old else {})
 
     def _settle(self, output: list[list[Any]], edits: Edits) -> None:
-        """Mend what the edits broke."""
+        """Change other items as the edits require."""
 
     def _note(self, text: str) -> dict[str, Any]:
         return {"role": "user", "content": text}

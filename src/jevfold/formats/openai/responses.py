@@ -18,15 +18,15 @@ from jevfold.formats.fields import (
     objects_at,
     string_at,
 )
-from jevfold.formats.openai.arguments import (
+from jevfold.formats.media import Attachment, media_of
+from jevfold.formats.openai.items import ItemsView, Path, Place, Side, Write
+from jevfold.formats.openai.tools import (
     joined_argv,
     read_arguments,
     split_argv,
     write_arguments,
     write_input,
 )
-from jevfold.formats.openai.attachments import Attachment, media_of
-from jevfold.formats.openai.items import ItemsView, Path, Place, Side, Write
 
 # The tools of the API's own: their name, and the field that holds their arguments.
 _BUILT_IN = {
@@ -206,7 +206,7 @@ def _is_nested(item: Fields) -> bool:
 
 
 def _read_action(action: Fields) -> Fields:
-    """A list of one command is shown as that command, and so a marker can stand in a list."""
+    """A list of one command is shown as that command."""
     return {
         key: value[0] if key in _LISTS and isinstance(value, list) and len(value) == 1 else value
         for key, value in split_argv(action).items()

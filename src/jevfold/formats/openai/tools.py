@@ -1,20 +1,39 @@
-"""A call's input as named arguments, and back.
+"""A call's arguments and a result's success, which OpenAI's formats hold only as text.
 
-The script in an argv list such as `["bash", "-lc", SCRIPT]` is shown as a text of its own. It can
-then be named and quoted from like any command, and a fold leaves a list of strings.
+The script in an argv list such as `["bash", "-lc", SCRIPT]` is shown as the argument `command`, so
+that it is treated like any other command.
+
+A result has no flag for failure, so that is read from its first lines. A fold may leave those lines
+out, and then ends with `FAILED` in their place.
 """
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jevfold.core.agents.tools import script_in_argv
 from jevfold.core.limits import MAX_DEPTH, check_depth
+from jevfold.core.markers import OPENING
 from jevfold.errors import InputError
 from jevfold.formats.fields import Fields
 
 _ARGV_HEAD = "words before the command"
 _UNPARSED = "unparsed arguments"
+
+FAILED = "\n[jevfold: this call failed]"
+
+_HEAD_CHARS = 4000
+_STATUS = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: ))?(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
+    r"(?:Process exited with code |Exit code:? |<returncode>)(-?\d+)"
+)
+_STATUS_IN_JSON = re.compile(r'"(?:exit_code|returncode)": ?(-?\d+)[^{]{0,80}\Z')
+_COMPLAINT = re.compile(
+    r"(?:Error|ERROR|Exception)(?::| executing| running| invoking)"
+    r"|An error occurred while|<exception>|Script failed|aborted\b"
+    r"|(?:apply_patch verification|exec_command|write_stdin) failed|failed to parse function arg"
+)
 
 
 def read_arguments(given: object, where: str) -> Fields:
@@ -58,3 +77,22 @@ def joined_argv(arguments: Fields) -> dict[str, Any]:
         head = joined.pop(_ARGV_HEAD)
         joined["command"] = [*(head if isinstance(head, list) else [head]), joined["command"]]
     return joined
+
+
+def reports_failure(texts: Sequence[str]) -> bool:
+    if any(text.endswith(FAILED) for text in texts):
+        return True
+    first = texts[0] if texts else ""
+    if first.startswith("{"):
+        status = _STATUS_IN_JSON.search(first[-200:])
+    else:
+        status = _STATUS.match(first, 0, _HEAD_CHARS)
+    return status[1] != "0" if status else _COMPLAINT.match(first) is not None
+
+
+def with_failure(_: object, text: str) -> str:
+    return text + FAILED if text.startswith(OPENING) else text
+
+
+def without_failure(text: str) -> str:
+    return text.removesuffix(FAILED) if text.startswith(OPENING) else text
