@@ -153,7 +153,7 @@ def main() -> None:
         compactor, early = new(on_compaction=compactions.append), new(trigger_tokens=60_000)
 
         def bridged(using: jevfold.Compactor, history: list[Any], name: str, form: Any) -> Any:
-            return bridge.prepared(using, history, name, form.split, form.rebuild)
+            return bridge.prepared(using, history, name, form.ADAPTER)
 
         for turn in range(turns):
             own, chain, typed = (history[: 2 * turn + 1] for history in whole.values())

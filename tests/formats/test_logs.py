@@ -42,7 +42,7 @@ def logged(messages, id):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("name", ["anthropic", "chat", "responses", "claude-code"])
+@pytest.mark.parametrize("name", FORMATS)
 def test_any_calls_can_become_logs_and_those_logs_new_ones(name, seed):
     chance, format = random.Random(seed), FORMATS[name]
     held = format.extended([], without_surrogates(RandomConversation(chance).messages(8)))
@@ -60,6 +60,24 @@ def test_any_calls_can_become_logs_and_those_logs_new_ones(name, seed):
             assert (calls, results) == ([(log.tool, log.arguments)], [(log.text, False)])
         said = [[p.text for p in parts if isinstance(p, Text)] for parts in (view.parts, after)]
         assert "".join(said[0]).split() == "".join(said[1]).split()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_log_is_inserted_after_a_users_turn(name):
+    format = FORMATS[name]
+    messages = [
+        user("Go", "On"),
+        assistant("Now."),
+        user("Old note"),
+        assistant("Done."),
+        user("So"),
+    ]
+    view = format.view(format.extended([], messages))
+    other = LOG._replace(id="log000002")
+    held = view.apply(Edits({3}, logs={0: LOG, 3: other}))
+    shown = [p.text if isinstance(p, Text) else type(p) for p in format.view(held).parts]
+    assert shown == ["Go", "On", Call, Result, "Now.", Call, Result, "Done.", "So"]
+    assert format.violations(held) == []
 
 
 def test_anthropic_keeps_only_the_cache_marks():

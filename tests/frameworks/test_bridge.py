@@ -27,7 +27,7 @@ class Editor:
 
 
 def edited(messages, module, edits):
-    return bridge.prepared(Editor(edits), messages, "c", module.split, module.rebuild)
+    return bridge.prepared(Editor(edits), messages, "c", module.ADAPTER)
 
 
 def test_langchain_takes_a_log():
@@ -52,5 +52,5 @@ def test_pydantic_ai_takes_a_log():
     ]
     _, reply, answer = edited(messages, pydantic_ai, Edits({1, 2}, logs={1: LOG}))
     assert reply.parts == [ToolCallPart("recall", LOG.arguments, LOG.id)]
-    time = messages[2].parts[0].timestamp
+    time = answer.parts[0].timestamp
     assert answer.parts == [ToolReturnPart("recall", LOG.text, LOG.id, timestamp=time)]

@@ -143,7 +143,7 @@ def test_a_chat_without_calls_that_opens_with_a_system_prompt_is_compacted(small
         chain += [HumanMessage("Tell me more."), AIMessage(source(f"said{n}"))]
         typed += [ModelRequest.user_text_prompt("More."), ModelResponse([TextPart(chain[-1].text)])]
     for module, history in (langchain, chain), (pydantic_ai, typed):
-        sent = bridge.prepared(small(), history[:-1], module.__name__, module.split, module.rebuild)
+        sent = bridge.prepared(small(), history[:-1], module.__name__, module.ADAPTER)
         assert sent[0] is history[0]
         assert "[jevfold " in repr(sent)
     assert len(compactions) == 2

@@ -96,7 +96,8 @@ class Edits:
 
     `logs` are keyed by a call that is also in `removed`. A plain function call then stands where
     that call stood, and a successful result where its first result stood. Of the old fields,
-    only cache marks carry over.
+    only cache marks carry over. A log that is keyed by any other part replaces nothing: its call
+    and result are inserted after the user's turn that holds the part.
     """
 
     removed: set[int] = field(default_factory=set)
@@ -109,16 +110,20 @@ class Edits:
         return bool(self.removed or self.texts or self.arguments or self.notes)
 
     def logs_by_part(self, parts: Sequence[Part]) -> dict[int, Log]:
-        """Each log twice: at the call that it replaces, and at that call's first result."""
-        placed = dict(self.logs)
+        """Each log that replaces a call: at that call, and again at its first result."""
+        placed: dict[int, Log] = {}
         waiting: dict[str, Log] = {}
         for index in sorted(self.removed) if self.logs else ():
             part = parts[index]
             if isinstance(part, Call) and index in self.logs:
-                waiting[part.id] = self.logs[index]
+                placed[index] = waiting[part.id] = self.logs[index]
             elif isinstance(part, Result) and part.call_id in waiting:
                 placed[index] = waiting.pop(part.call_id)
         return placed
+
+    def inserted_logs(self, parts: Sequence[Part]) -> list[tuple[int, Log]]:
+        """The logs that replace no call, in order, each with the index of its part."""
+        return [(at, self.logs[at]) for at in sorted(self.logs) if not isinstance(parts[at], Call)]
 
 
 class View(Protocol):

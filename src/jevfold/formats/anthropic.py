@@ -64,7 +64,22 @@ class AnthropicView:
                     self._add_block(_Address(at, place), number, voice, at in pinned)
 
     def apply(self, edits: Edits) -> list[Any]:
-        return [message for message in self.rewrite(edits) if message is not None]
+        inserted, output = self.insertions(edits), []
+        for at, message in enumerate(self.rewrite(edits)):
+            output += [] if message is None else [message]
+            output += inserted.get(at, ())
+        return output
+
+    def insertions(self, edits: Edits) -> dict[int, list[dict[str, Any]]]:
+        """The messages of the inserted logs, by the index of the message that they follow."""
+        inserted: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        for index, log in edits.inserted_logs(self.parts):
+            if turn := self._turn_for_note(index):
+                inserted[turn.messages[-1]] += [
+                    {"role": "assistant", "content": [_log_call(log)]},
+                    {"role": "user", "content": [_log_result(log)]},
+                ]
+        return inserted
 
     def extra_fields(self, edits: Edits) -> str:
         losing = sorted({self._addresses[index].message for index in edits.removed})
@@ -192,15 +207,16 @@ class AnthropicView:
 
     def _place_for_note(self, index: int) -> _Address | None:
         """The block that a note follows. In its turn, results must come first."""
-        for number in range(self.parts[index].turn, len(self._turns)):
-            turn = self._turns[number]
-            if not turn.takes_notes:
-                continue
-            place = _Address(turn.messages[0], -1)
-            if number == self.parts[index].turn:
-                place = self._addresses[index]._replace(inner=None)
-            return max(place, turn.last_result or place, key=lambda address: address[:2])
-        return None
+        if (turn := self._turn_for_note(index)) is None:
+            return None
+        place = _Address(turn.messages[0], -1)
+        if turn is self._turns[self.parts[index].turn]:
+            place = self._addresses[index]._replace(inner=None)
+        return max(place, turn.last_result or place, key=lambda address: address[:2])
+
+    def _turn_for_note(self, index: int) -> _Turn | None:
+        later = (self._turns[n] for n in range(self.parts[index].turn, len(self._turns)))
+        return next((turn for turn in later if turn.takes_notes), None)
 
     def _rebuilt(
         self, at: int, changed: Mapping[int, Block | None], notes: Mapping[int, list[str]]
@@ -254,12 +270,18 @@ def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:
 
 def _logged(old: Block, log: Log) -> Block:
     if old["type"] == "tool_use":
-        call = {"type": "tool_use", "id": log.id, "name": log.tool, "input": dict(log.arguments)}
-        return call | cache_marks(old)
+        return _log_call(log) | cache_marks(old)
     given = old.get("content") or ""
     inner = [] if isinstance(given, str) else [as_mapping(item, "a result") for item in given]
-    result = {"type": "tool_result", "tool_use_id": log.id, "content": log.text}
-    return result | cache_marks(*inner, old)
+    return _log_result(log) | cache_marks(*inner, old)
+
+
+def _log_call(log: Log) -> dict[str, Any]:
+    return {"type": "tool_use", "id": log.id, "name": log.tool, "input": dict(log.arguments)}
+
+
+def _log_result(log: Log) -> dict[str, Any]:
+    return {"type": "tool_result", "tool_use_id": log.id, "content": log.text}
 
 
 def _with_text(block: Block, text: str) -> Block:

@@ -7,7 +7,8 @@ message and part. The tags come back, and only the messages that changed are reb
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from jevfold.errors import UsageError
 from jevfold.hosts.loop import Compactor
@@ -18,45 +19,78 @@ Replacements = list[list[Block] | None]
 """For each part of a message, the blocks that stand for it now; None where it is as it was."""
 
 
+@dataclass(frozen=True)
+class Adapter(Generic[Message]):
+    """What the bridge must know about one framework's messages."""
+
+    split: Callable[[Message], Iterable[tuple[str, Block]]]
+    """The role and the block of each part."""
+    rebuild: Callable[[Message, Replacements], Iterable[Message]]
+    log_message: Callable[[Block], Message]
+    """A new message for the call or the result of an inserted log."""
+
+
 def prepared(
     compactor: Compactor,
     messages: Sequence[Message],
     conversation: str,
-    split: Callable[[Message], Iterable[tuple[str, Block]]],
-    rebuild: Callable[[Message, Replacements], Iterable[Message]],
+    adapter: Adapter[Message],
     **options: Any,
 ) -> list[Message]:
-    """`split` gives each part's role and block. The options are those of `Compactor.prepare`."""
-    given = [
+    """The options are those of `Compactor.prepare`."""
+    given = tagged(messages, adapter)
+    sent = compactor.prepare([part for parts in given for part in parts], conversation, **options)
+    return restored(messages, given, sent, adapter)
+
+
+def tagged(messages: Sequence[Message], adapter: Adapter[Message]) -> list[list[Block]]:
+    """For each message, its parts as Anthropic messages."""
+    given: list[list[Block]] = [
         [
             {"role": role, "content": [block], "place": [at, number]}
-            for number, (role, block) in enumerate(split(message))
+            for number, (role, block) in enumerate(adapter.split(message))
         ]
         for at, message in enumerate(messages)
     ]
-    history = [part for parts in given for part in parts]
-    if history and history[0]["role"] == "system":  # that opening would pass for OpenAI's format
-        history[0]["role"] = "user"
-    sent: dict[int, dict[int, Any]] = defaultdict(dict)
+    first = next((parts[0] for parts in given if parts), None)
+    if first and first["role"] == "system":  # that opening would pass for OpenAI's format
+        first["role"] = "user"
+    return given
+
+
+def restored(
+    messages: Sequence[Message],
+    given: list[list[Block]],
+    sent: Iterable[Block],
+    adapter: Adapter[Message],
+) -> list[Message]:
+    """The messages, with the changes that turned their tagged parts into `sent`."""
+    kept: dict[int, dict[int, Block]] = defaultdict(dict)
+    inserted: dict[int, list[Message]] = defaultdict(list)
     tools: dict[str, str] = {}
-    for part in compactor.prepare(history, conversation, **options):
-        at, number = part["place"]
+    at = number = 0
+    for part in sent:
+        at, number = part.get("place") or (at, number)
         for block in part["content"]:
             if block["type"] == "tool_use":
                 tools[block["id"]] = block["name"]
-            elif block["type"] == "tool_result" and part is not given[at][number]:
-                block["tool"] = tools.get(block["tool_use_id"])  # frameworks repeat it in a result
-        sent[at][number] = part
+            elif block["type"] == "tool_result" and isinstance(block["content"], str):
+                block["tool"] = tools[block["tool_use_id"]]  # frameworks repeat it in the result
+        if "place" in part:
+            kept[at][number] = part
+        else:
+            inserted[at].append(adapter.log_message(part["content"][0]))
     output: list[Message] = []
     for at, message in enumerate(messages):
-        if given[at] and at not in sent:
-            continue
         replacements: Replacements = [
-            None if (now := sent[at].get(number)) is part else now["content"] if now else []
+            None if (now := kept[at].get(number)) is part else now["content"] if now else []
             for number, part in enumerate(given[at])
         ]
-        is_untouched = replacements.count(None) == len(replacements)
-        output += [message] if is_untouched else rebuild(message, replacements)
+        if replacements.count(None) == len(replacements):
+            output.append(message)
+        elif kept[at]:
+            output += adapter.rebuild(message, replacements)
+        output += inserted.get(at, ())
     return output
 
 

@@ -105,8 +105,7 @@ class JevfoldMiddleware(AgentMiddleware[Any, Any, Any]):
             self.compactor,
             request.messages,
             conversation,
-            split,
-            rebuild,
+            ADAPTER,
             reported_tokens=usage["input_tokens"] if usage else None,
             model_window_tokens=profile.get("max_input_tokens"),
         )
@@ -138,7 +137,7 @@ def _stamped(response: ModelResponse[Any], conversation: str) -> ModelResponse[A
     return replace(response, result=messages)
 
 
-def split(message: AnyMessage) -> Iterator[tuple[str, Block]]:
+def _split(message: AnyMessage) -> Iterator[tuple[str, Block]]:
     if isinstance(message, AIMessage):
         yield from (("assistant", block) for _, block in _assistant_parts(message))
     elif isinstance(message, ToolMessage):
@@ -151,7 +150,7 @@ def split(message: AnyMessage) -> Iterator[tuple[str, Block]]:
         yield role, bridge.fixed_block(message.content)
 
 
-def rebuild(message: AnyMessage, replacements: Replacements) -> Iterator[AnyMessage]:
+def _rebuild(message: AnyMessage, replacements: Replacements) -> Iterator[AnyMessage]:
     if isinstance(message, AIMessage):
         yield from _rebuilt_reply(message, replacements)
     elif isinstance(message, HumanMessage):
@@ -242,13 +241,20 @@ def _thinking_block(item: Block) -> Block:
     return bridge.thinking_block(text, str(hidden))
 
 
+def _log_message(block: Block) -> AnyMessage:
+    if block["type"] == "tool_use":
+        call = tool_call(name=block["name"], args=block["input"], id=block["id"])
+        return AIMessage("", tool_calls=[call])
+    return ToolMessage(block["content"], tool_call_id=block["tool_use_id"], name=block["tool"])
+
+
 def _rebuilt_result(message: ToolMessage, block: Block) -> AnyMessage:
     items = _result_items(message)
     if not isinstance(block["content"], str):
         return _with_content(message, list(map(_restored, items, block["content"])))
     marks = cache_marks(*items)
     log: Any = [bridge.text_block(block["content"]) | marks] if marks else block["content"]
-    return ToolMessage(log, tool_call_id=block["tool_use_id"], name=block["tool"], id=message.id)
+    return _log_message(block).model_copy(update={"content": log, "id": message.id})
 
 
 def _rebuilt_reply(message: AIMessage, replacements: Replacements) -> Iterator[AnyMessage]:
@@ -298,3 +304,6 @@ def _without_server_id(item: Block) -> Block:
     if item.get("type") in ("text", "function_call", "custom_tool_call"):
         return {key: item[key] for key in item if key != "id"}
     return item
+
+
+ADAPTER = bridge.Adapter(_split, _rebuild, _log_message)

@@ -64,8 +64,7 @@ class Jevfold(AbstractCapability[Any]):
             self.compactor,
             request_context.messages,
             _conversation(ctx),
-            split,
-            rebuild,
+            ADAPTER,
             reported_tokens=next((reply.usage.input_tokens for reply in replies), None),
             model_window_tokens=request_context.model.context_window,
         )
@@ -93,7 +92,7 @@ def _conversation(ctx: RunContext[Any]) -> str:
     return ctx.conversation_id
 
 
-def split(message: ModelMessage) -> Iterator[tuple[str, Block]]:
+def _split(message: ModelMessage) -> Iterator[tuple[str, Block]]:
     role = "user" if isinstance(message, ModelRequest) else "assistant"
     for part in message.parts:
         if isinstance(part, UserPromptPart):
@@ -102,7 +101,7 @@ def split(message: ModelMessage) -> Iterator[tuple[str, Block]]:
             yield "system" if isinstance(part, SystemPromptPart) else role, _block(part)
 
 
-def rebuild(message: Any, replacements: Replacements) -> Iterator[ModelMessage]:
+def _rebuild(message: Any, replacements: Replacements) -> Iterator[ModelMessage]:
     parts: list[Any] = []
     remaining, has_lost_thinking = iter(replacements), False
     for part in message.parts:
@@ -171,6 +170,19 @@ def _rebuilt_prompt(prompt: UserPromptPart, replacements: Replacements) -> list[
     return [replace(prompt, content=items)] if items else []
 
 
+def _log_message(block: Block) -> ModelMessage:
+    if block["type"] == "tool_use":
+        return ModelResponse([_log_part(block)], timestamp=_TIME_OF_NOTES)
+    return ModelRequest([_log_part(block)])
+
+
+def _log_part(block: Block) -> Any:
+    if block["type"] == "tool_use":
+        return ToolCallPart(block["name"], block["input"], block["id"])
+    id = block["tool_use_id"]
+    return ToolReturnPart(block["tool"], block["content"], id, timestamp=_TIME_OF_NOTES)
+
+
 def _restored(part: Any, block: Block) -> Any:
     if block["type"] == "text":
         if isinstance(part, TextPart):
@@ -178,12 +190,12 @@ def _restored(part: Any, block: Block) -> Any:
         return UserPromptPart(block["text"], timestamp=_TIME_OF_NOTES)
     if block["type"] == "tool_use":
         if bridge.is_log(block, _block(part)):
-            return ToolCallPart(block["name"], block["input"], block["id"])
+            return _log_part(block)
         is_json = isinstance(part.args, str)
         arguments = json.dumps(block["input"], ensure_ascii=False) if is_json else block["input"]
         return replace(part, args=arguments)
-    if block["type"] == "tool_result" and isinstance(log := block["content"], str):
-        return ToolReturnPart(block["tool"], log, block["tool_use_id"], timestamp=part.timestamp)
+    if block["type"] == "tool_result" and isinstance(block["content"], str):
+        return _log_part(block)
     if block["type"] == "tool_result" and not part.tool_kind:
         text, *media = block["content"]
         files = [
@@ -195,3 +207,6 @@ def _restored(part: Any, block: Block) -> Any:
             return replace(part, content="\n".join(content))
         return replace(part, content=content)
     return part
+
+
+ADAPTER = bridge.Adapter(_split, _rebuild, _log_message)

@@ -110,6 +110,8 @@ class TranscriptView:
         notes = {note for placed in edits.notes.values() for note in placed}
         folded = {part.id for at in edits.arguments if isinstance(part := self.parts[at], Call)}
         log_ids = {log.id for log in edits.logs.values()}
+        shown_rows = list(self._shown)
+        inserted = {shown_rows[n]: new for n, new in self._inner.insertions(edits).items()}
         for at, row in enumerate(self._rows):
             if folded and folded.intersection(answered_by(row)):
                 row = _without_copies(row)
@@ -120,6 +122,18 @@ class TranscriptView:
                 if (answered := content[0].get("tool_use_id")) in log_ids:
                     row = user_row(row, answered, content[:1])  # without the old tool's record
                 yield from _rewritten(row, self._shown[at], content, notes)
+            for message in inserted.get(at, ()):
+                yield self._new_row(row, message)
+
+    def _new_row(self, beside: Record, message: dict[str, Any]) -> Record:
+        row = user_row(beside, str(message), message["content"])
+        if message["role"] == "user":
+            return row
+        replies = (r["message"] for r in self._rows if r.get("type") == "assistant" and is_sent(r))
+        like: Record = next(replies, {})
+        fields: Record = {key: like[key] for key in ("type", "model", "usage") if key in like}
+        id = "msg_" + row["uuid"].replace("-", "")
+        return row | {"type": "assistant", "message": {"id": id, **fields, **message}}
 
 
 def shown_in(row: Record) -> Shown | None:

@@ -75,17 +75,22 @@ class ChatView(ItemsView):
             self._add(call, place, (*path, key, "arguments"), write_arguments)
 
     def _put_log_call(self, log: Log, path: Path, holder_of: Callable[[Path], Any]) -> None:
-        function = {"name": log.tool, "arguments": write_arguments("", log.arguments)}
         if path[0] == "function_call":
-            holder_of(())["function_call"] = function
-            return
-        calls = holder_of(path[:2])
-        marks = cache_marks(as_mapping(calls[path[1]], "a tool call"))
-        calls[path[1]] = {"id": log.id, "type": "function", "function": function} | marks
+            holder_of(())["function_call"] = _log_call(log)["function"]
+        else:
+            calls = holder_of(path[:2])
+            calls[path[1]] = _log_call(log) | cache_marks(as_mapping(calls[path[1]], "a call"))
+
+    def _log_items(self, log: Log) -> list[Any]:
+        role, call = "tool", {"tool_calls": [_log_call(log)]}
+        if any(fields["role"] == "function" for fields in self._fields):
+            role, call = "function", {"function_call": _log_call(log)["function"]}
+        result = self._log_result(log, {"role": role})
+        return [{"role": "assistant", "content": None} | call, result]
 
     def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
         id = {"tool_call_id": log.id} if old["role"] == "tool" else {}
-        name = {"name": log.tool} if "name" in old else {}  # some servers want it repeated here
+        name = {"name": log.tool} if "name" in old or not id else {}
         return {"role": old["role"], **id, **name} | self._log_text(log, old, "content")
 
     def _remove(self, part: Part, path: Path, holder_of: Callable[[Path], Any]) -> None:
@@ -105,6 +110,11 @@ class ChatView(ItemsView):
                 del message["tool_calls"]
             if message.get("content") == []:
                 message["content"] = None
+
+
+def _log_call(log: Log) -> dict[str, Any]:
+    function = {"name": log.tool, "arguments": write_arguments("", log.arguments)}
+    return {"id": log.id, "type": "function", "function": function}
 
 
 def _answered_call(place: Place) -> str:

@@ -89,14 +89,14 @@ class ItemsView:
         left = Counter(slot.item for slot in self._slots)
         left.subtract(self._slots[index].item for index in edits.removed)
         logs = edits.logs_by_part(self.parts)
-        left.update(self._slots[index].item for index in edits.logs)
+        left.update(self._slots[index].item for index in logs.keys() & edits.logs)
         copies = _Copies(self._fields)
         # Last first, because removing or adding an entry moves those after it.
         for index in sorted({*edits.removed, *edits.texts, *edits.arguments}, reverse=True):
             at, path, write = self._slots[index]
             if not left[at]:
                 continue
-            if index in edits.logs:
+            if index in logs and index in edits.logs:
                 self._put_log_call(logs[index], path, partial(copies.holder, at))
             elif index in edits.removed:
                 self._remove(self.parts[index], path, partial(copies.holder, at))
@@ -113,6 +113,9 @@ class ItemsView:
             output[at] = [self._log_result(logs[index], self._fields[at])]
         self._settle(output, edits)
         self._add_notes(output, edits)
+        last_items = {turn: at for at, turn in enumerate(self._turns)}
+        for index, log in edits.inserted_logs(self.parts):
+            output[last_items[self.parts[index].turn]] += self._log_items(log)
         return output
 
     def _side(self, fields: Fields) -> Side:
@@ -131,6 +134,10 @@ class ItemsView:
         raise NotImplementedError
 
     def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _log_items(self, log: Log) -> list[Any]:
+        """A new call and its result."""
         raise NotImplementedError
 
     def _log_text(self, log: Log, old: Fields, key: str) -> dict[str, Any]:

@@ -161,10 +161,13 @@ class ResponsesView(ItemsView):
 
     def _put_log_call(self, log: Log, path: Path, holder_of: Callable[[Path], Any]) -> None:
         item = holder_of(())
-        marks, arguments = cache_marks(item), write_arguments("", log.arguments)
+        call = self._log_items(log)[0] | cache_marks(item)
         item.clear()
-        item.update(type="function_call", call_id=log.id, name=log.tool, arguments=arguments)
-        item.update(marks)
+        item.update(call)
+
+    def _log_items(self, log: Log) -> list[Any]:
+        call = {"type": "function_call", "call_id": log.id, "name": log.tool}
+        return [call | {"arguments": write_arguments("", log.arguments)}, self._log_result(log, {})]
 
     def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
         head = {"type": "function_call_output", "call_id": log.id}
@@ -172,7 +175,8 @@ class ResponsesView(ItemsView):
 
     def _settle(self, output: list[list[Any]], edits: Edits) -> None:
         # Reasoning cannot stay before a log, which is not the item that followed it.
-        for index in edits.removed | {index - 1 for index in edits.logs if index}:
+        logged = (index for index in edits.logs if isinstance(self.parts[index], Call))
+        for index in edits.removed | {index - 1 for index in logged if index}:
             if isinstance(self.parts[index], Thinking):
                 run = self._reasoning_from(self._slots[index].item)
                 output[run.start : run.stop] = ([] for _ in run)
