@@ -19,3 +19,11 @@ class ArchiveError(JevfoldError):
 
 class NotFoundError(JevfoldError, LookupError):
     """No such original or conversation is in reach."""
+
+
+def require_extra(who: str, extra: str, *modules: str) -> None:
+    """Say what to install, if one of the `modules` that the extra brings is missing."""
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, modules)):
+        raise UsageError(f"{who} needs an extra: pip install 'jevfold[{extra}]'")

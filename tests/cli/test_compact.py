@@ -4,7 +4,7 @@ import os
 import pytest
 
 from jevfold import compact, demo
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit
 from jevfold.cli.flags import token_count
 from jevfold.core.markers import MARKER
 from rig.api_rules import violations

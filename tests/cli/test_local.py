@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jevfold import SqliteArchive
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit
 from jevfold.conversations import folder_name
 from jevfold.core.markers import MARKER
 from jevfold.settings.home import claude_folder, data_folder

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from jevfold import MemoryArchive, compact, demo
+from jevfold.cli import Exit
 from jevfold.cli.commands import COMMANDS
-from jevfold.cli.exits import Exit
 
 JEVFOLD = (sys.executable, "-m", "jevfold")
 

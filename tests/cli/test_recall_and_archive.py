@@ -3,7 +3,7 @@ import time
 import pytest
 
 from jevfold import Original, SqliteArchive
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit
 from jevfold.core.original import id_of
 
 TEXT = "first\r\n\x1b[31mconnection refused\x1b[0m 日本語\nlast, unterminated"

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from jevfold.fitting.scoring import Record, gain
-from jevfold.fitting.splitting import split
+from jevfold.fitting.validation import Record, gain, split
 from jevfold.replay.measure import Mark
 from jevfold.replay.replaying import survey
-from jevfold.replay.workers import Workers
 from jevfold.settings import save_profile
+from jevfold.workers import Workers
 from rig.recordings import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session
 
 OLD_READS = (0, 6, 12)

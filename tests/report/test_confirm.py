@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit
 from rig.stories import story
 
 COMPACT = (sys.executable, "-m", "jevfold", "compact", "--confirm")

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit
 from rig.stories import hostile, listing, reads, story, strings
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from jevfold.settings.files import user_file
+from jevfold.settings.loading import user_file
 
 
 @pytest.fixture(autouse=True)

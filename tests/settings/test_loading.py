@@ -17,7 +17,7 @@ from jevfold.settings import (
 )
 from jevfold.settings.fields import keys_of
 from jevfold.settings.loading import load_archive
-from jevfold.settings.scoring import RulesSettings
+from jevfold.settings.schema import RulesSettings
 
 USER_ONLY = [
     ("judge", "jev"),

@@ -6,13 +6,40 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from enum import IntEnum
 from typing import Any, NoReturn
 
 from jevfold.cli import terminal
-from jevfold.cli.commands import COMMANDS
-from jevfold.cli.exits import Exit, explain
-from jevfold.errors import JevfoldError
+from jevfold.cli.commands import COMMANDS, load_command
+from jevfold.errors import ArchiveError, InputError, JevfoldError, NotFoundError, UsageError
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    BAD_INPUT = 3
+    NOT_FOUND = 4
+    ARCHIVE = 5
+    OVER_TARGET = 6
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+_EXIT_OF = {
+    UsageError: Exit.USAGE,
+    InputError: Exit.BAD_INPUT,
+    NotFoundError: Exit.NOT_FOUND,
+    ArchiveError: Exit.ARCHIVE,
+}
+
+
+def explain(error: JevfoldError | OSError) -> tuple[str, Exit]:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}", Exit.FAILED
+    codes = (code for kind, code in _EXIT_OF.items() if isinstance(error, kind))
+    return str(error), next(codes, Exit.FAILED)
+
 
 _DEFAULT_COMMAND = "list"
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
@@ -53,13 +80,14 @@ def _dispatch(argv: list[str]) -> int:
     if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
         argv.insert(0, _DEFAULT_COMMAND)
     name = _overview().parse_args(argv[:1]).command
-    command = import_module(f"jevfold.cli.commands.{name}")
+    command = load_command(name)
     parser = argparse.ArgumentParser(
         prog=f"jevfold {name}",
-        description=command.__doc__,
+        description=command.__doc__.replace("\n    ", "\n"),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    command.add_arguments(parser)
+    if hasattr(command, "add_arguments"):
+        command.add_arguments(parser)
     code: int = command.run(parser.parse_args(argv[1:]))
     return code
 

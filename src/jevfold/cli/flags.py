@@ -97,7 +97,7 @@ def settings_from(args: argparse.Namespace) -> Settings:
 def setup_from(
     args: argparse.Namespace, *, looks_only: bool = False, show: "Show | None" = None
 ) -> Setup:
-    """A command that `looks_only` judges locally, unless it is called with --judge."""
+    """A command that only shows a plan (`looks_only`) judges locally unless --judge is given."""
     from jevfold.judges.choice import judge_for  # loads numpy, which --help does not need
 
     settings = settings_from(args)

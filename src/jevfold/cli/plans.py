@@ -1,13 +1,17 @@
-"""A plan in the terminal. The totals come last, where a long list leaves the eye."""
+"""Show a plan: as a table in the terminal, with the totals last, or as a page with --html."""
 
+import argparse
 import shutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
 
-from jevfold.cli import reports, terminal
+from jevfold import files
+from jevfold.cli import terminal
 from jevfold.core.plan import Action, Decision, Plan
-from jevfold.report import totals
-from jevfold.report.outcomes import Outcome, gist
+from jevfold.core.view import View
+from jevfold.report import KIND_NAMES, Total, UnitView, by_kind, gist, largest_units
 
 _STYLES: dict[Action, terminal.Style] = {"keep": "green", "fold": "yellow", "drop": "dim"}
 _ROW = "{:>5}  {:<4} {:>8} {:>7}  {:>5}  {}  {}"
@@ -18,24 +22,24 @@ _BAR_WIDTH = 24
 
 def show_plan(plan: Plan, largest: int | None = None) -> None:
     """With `largest`, only so many units are listed."""
-    listed, count = totals.largest(plan.decisions, largest), len(plan.decisions)
+    listed, count = largest_units(plan.decisions, largest), len(plan.decisions)
     if listed:
         _show_units(listed)
         if len(listed) < count:
             terminal.show(f"The largest {len(listed):,} of {count:,} units.", "dim")
         terminal.show()
-        _show_totals(totals.by_kind(plan.decisions))
+        _show_totals(by_kind(plan.decisions))
         terminal.show()
-    terminal.show(reports.summary(plan.stats), "bold")
+    terminal.show(terminal.summary(plan.stats), "bold")
 
 
-def show_outcome(outcome: Outcome, note: str) -> None:
+def show_unit(unit: UnitView, note: str) -> None:
     """One unit's row, and the exact text that the model will see of it."""
-    _show_units([outcome.decision], is_cut_to_fit=False)
-    for name, text in [*outcome.seen, *([("note", note)] if note else [])]:
+    _show_units([unit.decision], is_cut_to_fit=False)
+    for name, text in [*unit.seen, *([("note", note)] if note else [])]:
         terminal.show(f"\n{terminal.one_line(name)}:", "bold")
         terminal.show("(it stays as it is)" if text is None else text)
-    if not (outcome.seen or note):
+    if not (unit.seen or note):
         terminal.show("\nThe model will see nothing of it.")
 
 
@@ -61,22 +65,50 @@ def _show_units(decisions: Sequence[Decision], is_cut_to_fit: bool = True) -> No
 
 
 def _what(decision: Decision, width: int) -> str:
-    name, words = decision.tool or f"{totals.KIND_NAMES[decision.kind]}:", gist(decision)
+    name, words = decision.tool or f"{KIND_NAMES[decision.kind]}:", gist(decision)
     room = width - len(name) - len(" ...")
     if decision.target and " " not in words and len(words) > room + 3 > 3:
         words = "..." + words[-room:]  # a path is known by its end
     return terminal.one_line(f"{name} {words}", width)
 
 
-def _show_totals(kinds: list[totals.Total]) -> None:
+def _show_totals(kinds: list[Total]) -> None:
     most = max(1, *(max(kind.tokens_before, kind.tokens_after) for kind in kinds))
 
-    def bar(kind: totals.Total) -> str:
+    def bar(kind: Total) -> str:
         before, after = (-(-_BAR_WIDTH * size // most) for size in kind[2:])
         return ("#" * after).ljust(before, ".")
 
     rows = [
-        (totals.KIND_NAMES[kind.name], *(f"{count:,}" for count in kind[1:]), bar(kind))
-        for kind in kinds
+        (KIND_NAMES[kind.name], *(f"{count:,}" for count in kind[1:]), bar(kind)) for kind in kinds
     ]
     terminal.show_table(("KIND", "UNITS", "BEFORE", "AFTER", ""), rows, right=(1, 2, 3))
+
+
+STDOUT = Path("-")
+
+
+def add_html(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--html", metavar="OUT", type=Path, help="write a report: one page that works offline"
+    )
+
+
+def write_page(out: Path, view: View, plan: Plan, title: str, warnings: Sequence[str] = ()) -> None:
+    from jevfold.report import page
+
+    data = page.render(view.parts, plan, terminal.one_line(title), warnings)
+    if out == STDOUT:
+        terminal.emit(data)
+    else:
+        files.write(out, data, private=True)
+
+
+def free_stream(out: Path | None) -> TextIO:
+    """For a report in JSON: stdout, unless that carries the page."""
+    return sys.stderr if out == STDOUT else sys.stdout
+
+
+def announce(out: Path) -> None:
+    if out != STDOUT:
+        terminal.report(f"jevfold: the report is at {out.absolute().as_uri()}")

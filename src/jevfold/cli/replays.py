@@ -10,9 +10,9 @@ from typing import Any
 from jevfold.cli.terminal import counted, one_line, show, show_table
 from jevfold.replay import BASELINES, CONTROL, KINDS, Score, summarise
 from jevfold.replay.charts import TITLE, Curve, Role, as_text
-from jevfold.replay.misses import Miss
+from jevfold.replay.contenders import Replacement, Summarised
+from jevfold.replay.measure import Miss
 from jevfold.replay.replaying import Measured, Replay, Survey
-from jevfold.replay.summaries import Replacement, Summarised
 
 _FEW_CUTS = 30
 _SOURCES_SHOWN = 6

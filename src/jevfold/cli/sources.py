@@ -1,8 +1,15 @@
-"""Turn FILE, "-", a conversation's id or --last into a loaded conversation."""
+"""The conversation that a command reads, and checks on where its output goes.
+
+An output is checked first: before the work is done, a remote judge is paid or anything is archived.
+"""
 
 import argparse
+import errno
 import os
 import re
+import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,3 +53,25 @@ def source_from(args: argparse.Namespace) -> Source:
         return Source(files.load(path), path, is_local=True)
     path_or_none = None if args.source == files.STDIN else Path(args.source)
     return Source(files.load(args.source), path_or_none)
+
+
+def check_output(input: Path | None, output: Path | None) -> None:
+    """None is stdin, or stdout."""
+    if output:
+        check_place(output)
+    is_same = False
+    with suppress(OSError):
+        read = input.stat() if input else os.fstat(sys.stdin.fileno())
+        written = output.stat() if output else os.fstat(sys.stdout.fileno())
+        is_same = os.path.samestat(read, written) and read.st_size > 0
+    if is_same:
+        raise UsageError("the output is the input, which is never changed; write to another file")
+
+
+def check_place(output: Path) -> None:
+    try:
+        if stat.S_ISDIR(output.stat().st_mode):
+            raise OSError(errno.EISDIR, "it is a folder; name a file in it", str(output))
+    except FileNotFoundError:
+        if not output.resolve().parent.is_dir():
+            raise OSError(errno.ENOENT, f"no folder {output.parent} exists", str(output)) from None

@@ -1,13 +1,23 @@
-"""All that the commands print. Whatever passes through here stays text, except for `emit`."""
+"""All that the commands print or ask, and how they put figures into words.
+
+Control characters are spelled out, so no text can drive the terminal. Only `emit` writes raw bytes.
+"""
 
 import json
 import os
 import re
 import sys
+import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Literal, TextIO
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal, TextIO
+
+from jevfold.errors import UsageError
+
+if TYPE_CHECKING:
+    from jevfold.core.plan import Stats
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 
@@ -109,3 +119,81 @@ def _colours(stream: TextIO) -> bool:
         return False
     # The old Windows console prints escapes as they are.
     return os.name != "nt" or "WT_SESSION" in os.environ or "TERM" in os.environ
+
+
+_AGES = ((86_400, "d"), (3_600, "h"), (60, "m"))
+
+
+def summary(stats: "Stats") -> str:
+    """One line on what a compaction did."""
+    before, after = stats.tokens_before, stats.tokens_after
+    if before == after and not changes(stats):
+        return f"{counted(before, 'token')}, nothing to fold"
+    sizes = f"{before:,} -> {after:,} tokens ({share(before - after, before)} freed)"
+    return ", ".join(filter(None, (sizes, changes(stats))))
+
+
+def changes(stats: "Stats") -> str:
+    counts = (
+        (stats.calls_folded, "call", "folded"),
+        (stats.calls_dropped, "call", "reduced to a note"),
+        (stats.texts_cut, "text", "cut"),
+        (stats.thinking_removed, "thinking block", "removed"),
+    )
+    return ", ".join(f"{counted(count, noun)} {fate}" for count, noun, fate in counts if count)
+
+
+def warn(warnings: Iterable[str], stats: "Stats") -> None:
+    """On stderr, with the reason if the target was missed."""
+    for warning in warnings:
+        report(f"jevfold: {warning}", "yellow")
+    if stats.shortfall:
+        report(f"jevfold: over the target: {stats.shortfall}", "red")
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part * 100 // max(whole, 1)}%"
+
+
+def age(moment: float) -> str:
+    seconds = time.time() - moment
+    ages = (f"{int(seconds // length)}{unit} ago" for length, unit in _AGES if seconds >= length)
+    return next(ages, "just now")
+
+
+def size(bytes: int) -> str:
+    return f"{bytes / 1e6:,.1f} MB" if bytes >= 1_000_000 else f"{bytes / 1e3:,.1f} kB"
+
+
+_TERMINAL = Path("CONIN$" if os.name == "nt" else "/dev/tty")
+
+
+@contextmanager
+def answers(input: Path | None) -> Iterator[BinaryIO]:
+    """Where the answer will come from: stdin, unless the `input` was read from there."""
+    if not _is_stdin(input):
+        yield sys.stdin.buffer
+        return
+    try:
+        terminal = _TERMINAL.open("rb")
+    except OSError as error:
+        raise UsageError(
+            "--confirm needs a terminal to ask on when the input is stdin; name a file instead"
+        ) from error
+    with terminal:
+        yield terminal
+
+
+def agrees(question: str, answers: BinaryIO) -> bool:
+    """Anything but a yes is a no, and so is no answer."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = answers.readline(100)
+    if not (answers.isatty() and answer.endswith(b"\n")):
+        print(file=sys.stderr)
+    return answer.strip().lower() in (b"y", b"yes")
+
+
+def _is_stdin(input: Path | None) -> bool:
+    with suppress(OSError):
+        return input is None or os.path.samestat(input.stat(), os.fstat(sys.stdin.fileno()))
+    return False

@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from jevfold.errors import JevfoldError
+from jevfold.errors import JevfoldError, require_extra
 from jevfold.fitting.examples import fitting_cuts
-from jevfold.fitting.training import fit
 from jevfold.replay.history import read_stretches
 
 
@@ -17,6 +16,9 @@ def main() -> None:
     parser.add_argument("--without", nargs="+", default=[], metavar="OWNER", help="leave out")
     arguments = parser.parse_args()
     try:
+        require_extra("fitting", "fit", "autograd")
+        from jevfold.fitting.training import fit
+
         stretches = [
             s for s in read_stretches(*arguments.paths) if s.owner not in arguments.without
         ]

@@ -1,18 +1,22 @@
-"""Sample weighted examples from the cuts of real conversations."""
+"""Label the rows and names before each cut by their later use, and sample examples from them."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from jevfold.core.history import History
 from jevfold.core.text.rows import Floats, Ints
 from jevfold.core.units import read_history
-from jevfold.fitting.labels import true_uses
 from jevfold.formats.recognition import view_of
 from jevfold.judges.local.features import Features, Uses, extract
 from jevfold.judges.local.network import Inputs
 from jevfold.replay.history import Stretch
 from jevfold.replay.needs import Cut, common_strings, cuts
+from jevfold.replay.text import plain
 
 _UNUSED_ROWS_PER_CUT = 130
 _EDITED_ROWS_PER_CUT = 50
@@ -88,3 +92,37 @@ def _drawn(
         every.targets[drawn],
         (every.weights[drawn] / np.minimum(chance[drawn, None], 1)).astype(np.float32),
     )
+
+
+def true_uses(cut: Cut, history: History, features: Features) -> Uses:
+    """Each kind of need has a total of 1 for a cut, as in the measurement."""
+    rows = history.rows
+    lines = [line for piece in history.pieces for line in _plain_lines(piece.text)]
+    line_of_row = np.cumsum(rows.begins_line) - 1
+    needed = set(cut.lines)
+    line_use = np.array([line in needed for line in lines]) / max(len(needed), 1)
+
+    written = [at for at, line in enumerate(lines) if line]
+    text = "\n".join(lines[at] for at in written)
+    starts = list(accumulate((len(lines[at]) + 1 for at in written), initial=0))
+    edit_use = np.zeros(len(lines))
+    for edit in cut.edits:
+        # One copy is enough, and the newest is the likeliest to be current.
+        if (position := text.rfind(edit)) >= 0:
+            first = bisect_right(starts, position) - 1
+            covered = written[first : first + edit.count("\n") + 1]
+            edit_use[covered] += 1 / len(covered) / len(cut.edits)
+
+    names = set(cut.names)
+    is_needed = [history.words.spelling(id) in names for id in features.names.tolist()]
+    scored = line_of_row[features.rows]
+    return Uses(
+        (line_use[scored] * (features.line_share > 0)).astype(np.float32),
+        edit_use[scored].astype(np.float32),
+        (np.array(is_needed) / max(len(names), 1)).astype(np.float32),
+    )
+
+
+@lru_cache(maxsize=4096)  # successive cuts share most of their pieces
+def _plain_lines(text: str) -> list[str]:
+    return [plain(line) for line in text.split("\n")]

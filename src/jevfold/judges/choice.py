@@ -10,7 +10,7 @@ from jevfold.errors import UsageError
 from jevfold.judges.local import LocalJudge
 from jevfold.judges.local.model import Model
 from jevfold.settings import Settings, override
-from jevfold.settings.scoring import RulesSettings, Weights
+from jevfold.settings.schema import RulesSettings, Weights
 
 if TYPE_CHECKING:
     from jevfold.judges.rules import RulesJudge

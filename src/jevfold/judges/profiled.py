@@ -7,10 +7,9 @@ from jevfold.core.history import History
 from jevfold.core.ranking import Ranking
 from jevfold.judges.local import LocalJudge
 from jevfold.judges.rules import RulesJudge
-from jevfold.judges.rules.grouping import groups_of
-from jevfold.judges.rules.kinds import Types
+from jevfold.judges.rules.judge import decay_at
+from jevfold.judges.rules.kinds import Types, groups_of
 from jevfold.judges.rules.runs import RunsOfTests
-from jevfold.judges.rules.scores import decay_at
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from jevfold.replay.baselines import BASELINES, CONTROL
 from jevfold.replay.history import Stretch, read_stretches
 from jevfold.replay.measure import (
-    Compactor,
     Outcome,
+    Policy,
     Score,
     best_fit,
     outcome,
@@ -18,9 +18,9 @@ __all__ = [
     "BASELINES",
     "CONTROL",
     "KINDS",
-    "Compactor",
     "Cut",
     "Outcome",
+    "Policy",
     "Score",
     "Stretch",
     "best_fit",

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 
-from jevfold.replay.calls import is_read
-from jevfold.replay.text import Block, Message, all_blocks, blocks, size_of, text_of
+from jevfold.replay.text import Block, Message, all_blocks, blocks, is_read, size_of, text_of
 
 CLEARED = "[cleared]"
 LINE_NUMBERS = re.compile(r"^ *\d+[→\t]", re.MULTILINE)

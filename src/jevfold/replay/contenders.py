@@ -1,19 +1,28 @@
-"""jevfold itself as a compactor to be measured: a judge with its settings, on the real planner."""
+"""jevfold itself as a compactor to be measured: a judge with its settings, on the real planner.
 
+It is tried at cuts, and wherever a transcript holds a real built-in summary, beside that summary.
+"""
+
+import time
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 from jevfold.core.history import PROSE_KINDS, History
 from jevfold.core.plan import Plan
 from jevfold.core.ranking import Judge, Ranking
+from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.units import read_history
 from jevfold.formats.recognition import view_of
+from jevfold.judges import AskedOnce
 from jevfold.judges.choice import judge_for
-from jevfold.judges.remembering import AskedOnce
 from jevfold.planner.planning import make_plan
-from jevfold.replay.measure import Outcome, best_fit
-from jevfold.replay.needs import Cut
-from jevfold.replay.text import Message
+from jevfold.replay.history import Stretch
+from jevfold.replay.measure import Mark, Outcome, best_fit
+from jevfold.replay.needs import MIN_CALLS_AFTER, Cut, used_again
+from jevfold.replay.text import Message, calls_in, plain, visible
 from jevfold.settings import Settings
 
 
@@ -91,3 +100,53 @@ class _KeepingProse(AskedOnce):
 
     def rank(self, history: History, room: int | None) -> Ranking:
         return replace(super().rank(history, room), scored_prose=frozenset())
+
+
+class Replacement(NamedTuple):
+    """What stood, or would have stood, in place of a stretch."""
+
+    tokens: int
+    seconds: float | None
+    mark: Mark
+    """It has no kinds if too few calls followed to tell."""
+
+
+class Summarised(NamedTuple):
+    calls: int
+    tokens_before: int
+    context_tokens: int | None
+    trigger: str
+    is_timed: bool
+    characters: int
+    summary: Replacement
+    jevfold: Replacement
+
+
+def summaries_in(
+    stretches: list[Stretch], common: Set[str], contender: Contender
+) -> Iterator[Summarised]:
+    for before, after in pairwise(stretches):
+        if not (summary := after.summary):
+            continue
+        future = after.messages if calls_in(after.messages) >= MIN_CALLS_AFTER else []
+        cut = used_again(before.messages, future, common)
+        start = time.perf_counter()
+        plan, output = Trial(cut).by_default(contender)
+        seconds = time.perf_counter() - start
+        left = f"{summary.text}\n{summary.preserved}"
+        yield Summarised(
+            calls_in(before.messages),
+            plan.stats.tokens_before,
+            summary.context_tokens,
+            summary.trigger,
+            summary.is_timed,
+            len(summary.text),
+            Replacement(estimate_tokens(left), summary.seconds, _mark(cut, plain(left))),
+            Replacement(plan.stats.tokens_after, seconds, _mark(cut, visible(output))),
+        )
+
+
+def _mark(cut: Cut, text: str) -> Mark:
+    """A summary rewords what surrounds a name, so here a name counts wherever it stands."""
+    missed = {kind: [n for n in needs if n not in text] for kind, needs in cut.needs.items()}
+    return Outcome(cut, True, missed).mark

@@ -1,15 +1,21 @@
-"""Compare compactors at equal size: all prose, and a share of the tool traffic's bytes."""
+"""Compare compactors at equal size, and say where in the history each missed need stood.
 
-from collections.abc import Callable, Iterable
+Equal size is all prose, and a share of the tool traffic's bytes.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from jevfold.core.agents.tools import action_of, target_key
 from jevfold.replay.needs import KINDS, Cut
-from jevfold.replay.text import Message, all_blocks, bytes_in, size_of, text_of
+from jevfold.replay.text import Block, Message, all_blocks, bytes_in, plain, size_of, text_of
 
 # Takes a history, which it must not change, and a level from 0 to 1: higher keeps more.
-Compactor = Callable[[list[Message], float], list[Message]]
+Policy = Callable[[list[Message], float], list[Message]]
 
 SEARCH_STEPS = 9
 CLOSE_ENOUGH = 0.97
@@ -57,11 +63,11 @@ class Score:
         return 100 - fmean(self.kept.values()) if self.kept else None
 
 
-def score(compactor: Compactor, cases: Iterable[Cut], budget: float) -> Score:
+def score(compactor: Policy, cases: Iterable[Cut], budget: float) -> Score:
     return summarise(outcome(compactor, cut, budget) for cut in cases)
 
 
-def outcome(compactor: Compactor, cut: Cut, budget: float) -> Outcome:
+def outcome(compactor: Policy, cut: Cut, budget: float) -> Outcome:
     output = best_fit(compactor, cut.history, budget)
     return Outcome(cut, output is not None, cut.missed(output or []))
 
@@ -77,7 +83,7 @@ def summarise(outcomes: Iterable[Outcome | Mark]) -> Score:
 
 
 def best_fit(
-    compactor: Compactor, history: list[Message], budget: float, *, proportional: bool = False
+    compactor: Policy, history: list[Message], budget: float, *, proportional: bool = False
 ) -> list[Message] | None:
     """The compactor's largest output that keeps all prose and fits the budget, if it has one.
 
@@ -126,3 +132,57 @@ def _spent(said: list[str], compacted: list[Message]) -> int:
     for text in sorted(map(str.strip, said), key=len, reverse=True):
         rest = rest.replace(text, "", 1)
     return tools + bytes_in(rest.replace("\0", "").strip())
+
+
+class Miss(NamedTuple):
+    """A need, and the newest block that held it."""
+
+    kind: str
+    text: str
+    tool: str
+    """Empty for prose."""
+    target: str
+    part: Literal["input", "result", "prose"]
+    call_id: str
+    line: int
+    """Counted from the start of that part."""
+    calls_ago: int
+    fate: Literal["folded", "dropped"]
+
+
+def locate(outcome: Outcome, output: list[Message]) -> Iterator[Miss]:
+    history = [(b, text) for b in all_blocks(outcome.cut.history) if (text := plain(text_of(b)))]
+    whole = "\n".join(text for _, text in history)
+    starts = list(accumulate((len(text) + 1 for _, text in history), initial=0))
+    calls = {b["id"]: b for b in all_blocks(outcome.cut.history) if b["type"] == "tool_use"}
+    ages = {id: age for age, id in enumerate(reversed(calls), 1)}
+    left = {block["id"] for block in all_blocks(output) if block["type"] == "tool_use"}
+    for kind, needs in outcome.missed.items():
+        for need in needs:
+            position = max(whole.rfind(need), 0)
+            at = bisect_right(starts, position) - 1
+            block = history[at][0]
+            line = _line_number(block, whole.count("\n", starts[at], position))
+            if block["type"] == "text":  # only an output that does not fit loses prose
+                yield Miss(kind, need, "", "", "prose", "", line, 0, "dropped")
+                continue
+            id = block.get("tool_use_id") or block["id"]
+            tool, arguments = calls[id]["name"], calls[id]["input"]
+            action = action_of(tool, arguments)
+            key = target_key(action.kind, arguments)
+            yield Miss(
+                kind,
+                need,
+                tool,
+                arguments[key] if key else action.label,
+                "input" if block["type"] == "tool_use" else "result",
+                id,
+                line,
+                ages[id],
+                "folded" if id in left else "dropped",
+            )
+
+
+def _line_number(block: Block, plain_lines_before: int) -> int:
+    numbers = [n for n, line in enumerate(text_of(block).split("\n"), 1) if plain(line)]
+    return numbers[plain_lines_before]

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 
-from jevfold.replay.calls import edited_texts
 from jevfold.replay.history import Stretch
 from jevfold.replay.text import (
     MIN_LINE_CHARS,
     Message,
     blocks,
     calls_in,
+    edited_texts,
     lines_in,
     names_in,
     plain,

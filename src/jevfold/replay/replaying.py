@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 from jevfold.errors import InputError
 from jevfold.replay.baselines import BASELINES, CONTROL
-from jevfold.replay.contenders import Contender, Trial
+from jevfold.replay.contenders import Contender, Summarised, Trial, summaries_in
 from jevfold.replay.history import Stretch, stretches_in, transcripts
-from jevfold.replay.measure import Mark, Score, outcome, summarise
-from jevfold.replay.misses import Miss, locate
+from jevfold.replay.measure import Mark, Miss, Score, locate, outcome, summarise
 from jevfold.replay.needs import MIN_TOOL_BYTES, Cut, cuts, shared_strings, strings_in
-from jevfold.replay.summaries import Summarised, summaries_in
 from jevfold.replay.text import all_blocks, calls_in
-from jevfold.replay.workers import Workers
+from jevfold.workers import Workers
 
 
 class Conversation(NamedTuple):

@@ -1,8 +1,10 @@
-"""What a model sees of Anthropic messages, in the form in which needs are matched."""
+"""What a model sees and does in Anthropic messages, in the form in which needs are matched."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
+
+from jevfold.core.agents.tools import ToolKind, kind_of, replaced_texts
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -70,3 +72,20 @@ def names_in(text: str) -> set[str]:
 def lines_in(text: str) -> set[str]:
     """The lines of a `plain` text that are long enough to be needs."""
     return {line for line in text.split("\n") if len(line) >= MIN_LINE_CHARS}
+
+
+def is_read(call: Block) -> bool:
+    if _is_claude_codes(call):
+        return bool(call["name"] == "Read")
+    return kind_of(call["name"], call["input"]) is ToolKind.READ
+
+
+def edited_texts(call: Block) -> list[str]:
+    if _is_claude_codes(call) or "old_string" in call["input"]:
+        return [str(call["input"].get("old_string", ""))]
+    return replaced_texts(call["name"], call["input"])
+
+
+def _is_claude_codes(call: Block) -> bool:
+    """Its calls count by their tool's name. Other agents' calls count by what they do."""
+    return bool(call["name"][:1].isupper() or call["name"].startswith("mcp__"))

@@ -1,1 +1,120 @@
-"""A plan, put so that a person can check it: as totals, unit by unit, and as a page."""
+"""A plan, put so that a person can check it: as totals, and unit by unit.
+
+What the model will see is read from the edits to be applied, so it cannot differ from the output.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from jevfold.core.markers import MARKER, read_guide
+from jevfold.core.plan import Decision, Plan
+from jevfold.core.units import argument_text
+from jevfold.core.view import Call, Edits, Media, Part, Result
+
+KIND_NAMES = {
+    "call": "Tool calls",
+    "thinking": "Thinking",
+    "assistant": "Assistant",
+    "typed": "User",
+    "instructions": "Instructions",
+    "host": "Host output",
+    "media": "Attachments",
+    "note": "Earlier notes",
+    "opaque": "Fixed content",
+}
+
+
+class Total(NamedTuple):
+    name: str
+    units: int
+    tokens_before: int
+    tokens_after: int
+
+
+def by_kind(decisions: Iterable[Decision]) -> list[Total]:
+    return _totals(decisions, lambda decision: decision.kind)
+
+
+def by_tool(decisions: Iterable[Decision]) -> list[Total]:
+    return _totals((d for d in decisions if d.tool), lambda decision: decision.tool)
+
+
+def largest_units(decisions: Iterable[Decision], count: int | None) -> list[Decision]:
+    """In the conversation's order. With no `count`, all of them."""
+    by_size = sorted(decisions, key=lambda decision: -decision.tokens_before)
+    return sorted(by_size[:count], key=lambda decision: decision.unit)
+
+
+def _totals(decisions: Iterable[Decision], name_of: Callable[[Decision], str]) -> list[Total]:
+    """The largest first."""
+    groups: dict[str, list[Decision]] = {}
+    for decision in decisions:
+        groups.setdefault(name_of(decision), []).append(decision)
+    totals = (
+        Total(name, len(of), sum(d.tokens_before for d in of), sum(d.tokens_after for d in of))
+        for name, of in groups.items()
+    )
+    return sorted(totals, key=lambda total: -total.tokens_before)
+
+
+_GIST_CHARS = 160
+
+
+class Field(NamedTuple):
+    name: str
+    text: str | None
+    """None for an image or a document that stays as it is."""
+
+
+class UnitView(NamedTuple):
+    decision: Decision
+    seen: list[Field]
+    """Without the notes. Empty for a dropped unit."""
+    noted_at: int | None
+    """For a dropped unit, the one that carries the note which stands for it."""
+    failed: bool
+
+
+def unit_views(parts: Sequence[Part], plan: Plan) -> list[UnitView]:
+    found, newest_note = [], None
+    for decision in plan.decisions:
+        has_left_trace = decision.action == "drop" and _leaves_a_trace(decision)
+        if has_left_trace and MARKER.search(decision.note):
+            newest_note = decision.unit
+        staying = decision.parts if decision.action != "drop" else ()
+        own = (parts[index] for index in decision.parts)
+        found.append(
+            UnitView(
+                decision,
+                [field for index in staying for field in _fields(index, parts[index], plan.edits)],
+                newest_note if has_left_trace else None,
+                any(isinstance(part, Result) and part.failed for part in own),
+            )
+        )
+    return found
+
+
+def gist(decision: Decision) -> str:
+    """A few words to know the unit by: a call's target, or else how its text begins."""
+    texts = (excerpt.original for excerpt in decision.excerpts)
+    text = decision.target or next(filter(None, texts), "")
+    return " ".join(text[: 4 * _GIST_CHARS].split())[:_GIST_CHARS]
+
+
+def _leaves_a_trace(decision: Decision) -> bool:
+    """Thinking leaves none, nor does the general note of an earlier compaction."""
+    if decision.kind == "note":
+        return not any(read_guide(excerpt.original.strip()) for excerpt in decision.excerpts)
+    return decision.kind != "thinking"
+
+
+def _fields(index: int, part: Part, edits: Edits) -> Iterator[Field]:
+    if index in edits.removed:
+        return
+    if isinstance(part, Call):
+        for name, value in edits.arguments.get(index, part.arguments).items():
+            yield Field(str(name), argument_text(value))
+    elif isinstance(part, Media):
+        yield Field(part.kind, edits.texts.get(index))
+    else:
+        yield Field(type(part).__name__.lower(), edits.texts.get(index, part.text))

@@ -17,8 +17,7 @@ from jevfold.core.markers import read_fold
 from jevfold.core.plan import Excerpt, Plan
 from jevfold.core.text.surrogates import encode
 from jevfold.core.view import Part
-from jevfold.report import totals
-from jevfold.report.outcomes import Outcome, gist, outcomes
+from jevfold.report import KIND_NAMES, UnitView, by_kind, by_tool, gist, unit_views
 
 _STYLES = ("theme", "overview", "explorer")
 _SCRIPTS = ("dom", "summary", "map", "list", "text", "detail", "app")  # joined into one module
@@ -30,10 +29,10 @@ def render(parts: Sequence[Part], plan: Plan, title: str, warnings: Sequence[str
         "title": title,
         "stats": plan.stats._replace(seconds=0)._asdict(),  # the same plan gives the same bytes
         "warnings": warnings,
-        "kindNames": totals.KIND_NAMES,
-        "kinds": [total._asdict() for total in totals.by_kind(plan.decisions)],
-        "tools": [total._asdict() for total in totals.by_tool(plan.decisions)],
-        "units": [_unit(outcome) for outcome in outcomes(parts, plan)],
+        "kindNames": KIND_NAMES,
+        "kinds": [total._asdict() for total in by_kind(plan.decisions)],
+        "tools": [total._asdict() for total in by_tool(plan.decisions)],
+        "units": [_unit(unit) for unit in unit_views(parts, plan)],
     }
     style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
@@ -48,8 +47,8 @@ def render(parts: Sequence[Part], plan: Plan, title: str, warnings: Sequence[str
     return encode(page)
 
 
-def _unit(outcome: Outcome) -> dict[str, Any]:
-    decision = outcome.decision
+def _unit(unit: UnitView) -> dict[str, Any]:
+    decision = unit.decision
     places = {excerpt.original: place for place, excerpt in enumerate(decision.excerpts)}
     return {
         "number": decision.unit,
@@ -63,13 +62,13 @@ def _unit(outcome: Outcome) -> dict[str, Any]:
         "tool": decision.tool,
         "gist": gist(decision),
         "callId": decision.call_id,
-        "failed": outcome.failed,
+        "failed": unit.failed,
         "note": decision.note,
-        "notedAt": outcome.noted_at,
+        "notedAt": unit.noted_at,
         "originals": [_original(excerpt) for excerpt in decision.excerpts],
         # A text that stays whole is stored once: a number names its place among the originals.
         "seen": [
-            {"name": name, "text": text and places.get(text, text)} for name, text in outcome.seen
+            {"name": name, "text": text and places.get(text, text)} for name, text in unit.seen
         ],
     }
 

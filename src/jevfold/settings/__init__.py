@@ -1,7 +1,6 @@
 """One typed schema, and the one way to read it from files, the environment, options and flags."""
 
-from jevfold.settings.layers import assignments_layer, plugin_layer
-from jevfold.settings.loading import load, override, settings_for
+from jevfold.settings.loading import assignments_layer, load, override, plugin_layer, settings_for
 from jevfold.settings.profiles import save_profile
 from jevfold.settings.schema import Layer, Settings
 

@@ -1,4 +1,4 @@
-"""Check plain data against a schema of dataclasses, and build the schema from what was checked.
+"""Check plain data against a schema of dataclasses, build them from it, and write it as TOML.
 
 A field's type is bool, int, float, str, a Literal, a tuple of one type, a Mapping from str, another
 dataclass, or a union of those. `Annotated` adds a `Range`, `OWNER_ONLY`, or a function of the key
@@ -6,7 +6,9 @@ and the value that raises. A validation library would take longer to import than
 take to run.
 """
 
+import json
 import math
+import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
@@ -107,6 +109,15 @@ def nested(values: Values) -> dict[str, Any]:
     return tables
 
 
+def to_toml(values: Values) -> str:
+    return "".join(f"{assignment(key, value)}\n" for key, value in values.items())
+
+
+def assignment(key: Key, value: Any) -> str:
+    names = (name if re.fullmatch("[A-Za-z0-9_-]+", name) else _literal(name) for name in key)
+    return f"{'.'.join(names)} = {_literal('none' if value is None else value)}"
+
+
 def is_table(kind: Any) -> bool:
     return is_dataclass(_bare(kind)) or get_origin(_bare(kind)) in (Mapping, dict)
 
@@ -179,7 +190,7 @@ def _number(kind: Any, value: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return _NO_FIT
     least, most = _range(kind)
-    if not (least <= value <= most and abs(value) < _LARGEST_NUMBER):  # which NaN is not
+    if not (least <= value <= most and abs(value) < _LARGEST_NUMBER):  # refuses NaN too
         return _NO_FIT
     number = _bare(kind)(value)
     return number if number == value else _NO_FIT
@@ -197,6 +208,11 @@ def _parsed(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         return str(text)
+
+
+def _literal(value: Any) -> str:
+    """For text, numbers, booleans and lists, JSON's notation is also TOML's, but for DEL."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _described(kind: Any) -> str:

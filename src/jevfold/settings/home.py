@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+USER_FILE, PROJECT_FILE = "settings.toml", ".jevfold.toml"
+
 
 def data_folder() -> Path:
     if moved := _folder_in("JEVFOLD_HOME"):
@@ -18,6 +20,24 @@ def settings_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_config_path("jevfold", appauthor=False)
+
+
+def user_file() -> Path:
+    return settings_folder() / USER_FILE
+
+
+def project_file(folder: Path) -> Path | None:
+    """The nearest project settings file at or above the folder, within its repository."""
+    folder = folder.absolute()
+    for place in (folder, *folder.parents):
+        try:
+            if (place / PROJECT_FILE).is_file():
+                return place / PROJECT_FILE
+            if (place / ".git").exists():
+                break
+        except PermissionError:
+            break
+    return None
 
 
 def claude_folder() -> Path:

@@ -1,18 +1,32 @@
-"""Resolve layers into settings. A later layer wins, and a profile lies just under the layer that
-names it."""
+"""Read each source of settings into a layer, and resolve the layers into `Settings`.
 
+A later layer wins. A profile overrides earlier layers, but not keys set beside its name.
+"""
+
+import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jevfold.errors import UsageError
 from jevfold.settings import profiles
-from jevfold.settings.fields import Values, built, checked, listed, nested
-from jevfold.settings.files import project_file, user_file
-from jevfold.settings.layers import environment_layers, file_layer, typesafe_layers
-from jevfold.settings.schema import LOCAL_JUDGES, ArchiveSettings, Layer, Settings
+from jevfold.settings.fields import (
+    Key,
+    Spelled,
+    Values,
+    built,
+    checked,
+    dotted,
+    keys_of,
+    listed,
+    nested,
+    suggestion,
+)
+from jevfold.settings.home import project_file, user_file
+from jevfold.settings.schema import LOCAL_JUDGES, ArchiveSettings, Layer, PluginSettings, Settings
 
 _PATHS = (("archive", "path"), ("local", "model"))
 _ARGUMENTS = "the call's arguments"
@@ -67,7 +81,7 @@ def override(settings: Settings, *overrides: Layer | Mapping[str, Any]) -> Setti
 
 
 def settings_for(given: Settings | Mapping[str, Any] | None, **keywords: Any) -> Settings:
-    """What a library call's `settings=` and its own keywords come to."""
+    """The settings for a library call: its `settings=`, overridden by its own keywords."""
     if isinstance(given, Settings):
         return override(given, keywords)
     return load({} if given is None else given, keywords)
@@ -143,7 +157,7 @@ def _profile(naming: _Checked, defined: Mapping[str, list[_Checked]]) -> list[_C
 def _with_full_paths(values: Values, layer: Layer) -> Values:
     for key in values.keys() & _PATHS:
         if path := values[key]:  # as text, because a slash at the end says that it is a folder
-            start = (layer.folder or Path()).absolute()
+            start = Path(layer.folder).absolute()
             values[key] = os.path.join(start, os.path.expanduser(path))  # noqa: PTH111, PTH118
     return values
 
@@ -154,3 +168,90 @@ def _blamed(source: str) -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
+
+
+_PREFIX = "JEVFOLD_"
+_MISSPELLING = 0.85
+_TYPESAFE_VARIABLES = {"TYPESAFE_BASE_URL": "base_url", "TYPESAFE_DEFAULT_MODEL": "model"}
+
+
+def file_layer(path: Path, trusted: bool) -> Layer:
+    return Layer(str(path), read_toml(path), trusted, str(path.parent))
+
+
+def environment_layers(environ: Mapping[str, str], trusted: bool) -> Iterator[Layer]:
+    """Other programs use the prefix too, so an unknown name is an error only if it is a typo."""
+    for name in sorted(name for name in environ if name.startswith(_PREFIX) and environ[name]):
+        keys = _keys_by_variable()
+        if name in keys:
+            yield Layer(name, {dotted(keys[name]): Spelled(environ[name])}, trusted)
+        elif name != "JEVFOLD_HOME":
+            sections = tuple(f"{_PREFIX}{key[0].upper()}_" for key in keys.values() if key[1:])
+            rest = name.removeprefix(_PREFIX)
+            hint = suggestion(rest, (n.removeprefix(_PREFIX) for n in keys), _MISSPELLING)
+            if hint or f"{name}_".startswith(sections):
+                raise UsageError(f"there is no setting {name}{suggestion(name, keys)}")
+
+
+def typesafe_layers(environ: Mapping[str, str]) -> Iterator[Layer]:
+    """The variables of TypeSafe's own SDK. They concern its endpoint alone, and turn nothing on."""
+    for name, key in _TYPESAFE_VARIABLES.items():
+        if environ.get(name):
+            yield Layer(name, {f"jev.endpoints.typesafe.{key}": environ[name]}, only_for="jev")
+
+
+def plugin_layer(options: Mapping[str, Any], trusted: bool = True) -> Layer:
+    """The client fills in the manifest's defaults, and those must not hide the user's files."""
+    plugin = vars(PluginSettings())
+    values = {
+        f"plugin.{name}" if name in plugin else name: value
+        for name, value in options.items()
+        if value not in ("", plugin.get(name))
+    }
+    return Layer("the plugin's options", values, trusted)
+
+
+def assignments_layer(source: str, assignments: Iterable[str]) -> Layer:
+    """From texts like `rules.keep_from=0.65`."""
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"{source} takes KEY=VALUE, not {assignment!r:.80}")
+        values[key.strip()] = Spelled(value.strip())
+    return Layer(source, values)
+
+
+@cache
+def _keys_by_variable() -> dict[str, Key]:
+    return {_PREFIX + "_".join(key).upper(): key for key in keys_of(Settings)}
+
+
+MAX_FILE_BYTES = 64 * 1024
+_MAX_DOTS = 200  # in one line: the parser's memory grows with the square of a key's parts
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A missing file is an empty one."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_FILE_BYTES // 1024} KB")
+    import tomllib
+
+    try:
+        text = data.decode(json.detect_encoding(data))
+        if any(line.count(".") > _MAX_DOTS for line in text.split("\n")):
+            raise ValueError(f"a line has more than {_MAX_DOTS} dots")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 or UTF-16 text: {error}") from error
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from error
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply") from None

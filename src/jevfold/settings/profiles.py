@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jevfold.errors import UsageError
-from jevfold.settings.fields import Values, checked, dotted
-from jevfold.settings.files import to_toml
+from jevfold.settings.fields import Values, checked, dotted, to_toml
 from jevfold.settings.home import settings_folder
 from jevfold.settings.schema import LOCAL_JUDGES, Settings
 

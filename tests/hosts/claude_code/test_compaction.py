@@ -247,7 +247,7 @@ def test_compacting_early_happens_once_past_its_percentage(claude, place):
         (claude.project / ".jevfold.toml").write_text(setting, encoding="utf-16")
     else:  # in its usual place, which the shim must know too
         del claude.env["JEVFOLD_HOME"]
-        where = "from jevfold.settings.files import user_file; print(user_file())"
+        where = "from jevfold.settings.loading import user_file; print(user_file())"
         claude.write(claude.run(sys.executable, "-c", where).strip(), setting)
     with claude.started(*plugin(**options)):
         claude.say("Hello.")

@@ -1,7 +1,11 @@
-"""One module for each command, imported only when that command runs.
+"""The commands. Each is imported only when it runs.
 
-A module has `add_arguments(parser)` and `run(args) -> Exit`. Its docstring opens its `--help`.
+A command is the module of its name, or a class in a module that related commands share. It has
+`run(args) -> Exit` and perhaps `add_arguments(parser)`. Its docstring opens its `--help`.
 """
+
+from importlib import import_module
+from typing import Any
 
 COMMANDS = {
     "compact": "fold a message list, a request body or a Claude Code transcript",
@@ -20,3 +24,9 @@ COMMANDS = {
     "hook": "answer the plugin (it starts this by itself)",
     "demo": "compact a bundled conversation, and recall something from it",
 }
+_SHARED_MODULES = dict.fromkeys(("install", "uninstall", "doctor", "hook"), "plugin")
+
+
+def load_command(name: str) -> Any:
+    module = import_module(f"{__name__}.{_SHARED_MODULES.get(name, name)}")
+    return getattr(module, name.title()) if name in _SHARED_MODULES else module

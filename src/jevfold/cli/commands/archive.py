@@ -3,8 +3,7 @@
 import argparse
 
 from jevfold.archive import SqliteArchive, own_archive
-from jevfold.cli import flags, reports, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.names import whole_name
 from jevfold.cli.terminal import counted
 
@@ -43,15 +42,15 @@ def _overview(archive: SqliteArchive, args: argparse.Namespace) -> None:
         )
         return
     terminal.show(
-        f"{archive.path}: {counted(len(held), 'conversation')}, {reports.size(archive.size())}"
+        f"{archive.path}: {counted(len(held), 'conversation')}, {terminal.size(archive.size())}"
     )
     if held:
         rows = (
             (
                 c.name,
                 f"{c.originals:,}",
-                reports.size(c.bytes),
-                reports.age(c.used),
+                terminal.size(c.bytes),
+                terminal.age(c.used),
                 str(c.project or ""),
             )
             for c in held
@@ -65,7 +64,9 @@ def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
     if args.json:
         terminal.show_json([entry._asdict() for entry in entries])
         return
-    rows = ((e.id, e.kind, reports.size(e.bytes), terminal.one_line(e.source, 70)) for e in entries)
+    rows = (
+        (e.id, e.kind, terminal.size(e.bytes), terminal.one_line(e.source, 70)) for e in entries
+    )
     terminal.show_table(("ID", "KIND", "TEXT", "SOURCE"), rows, (2,))
 
 
@@ -87,4 +88,4 @@ def _report_forgotten(archive: SqliteArchive, names: list[str], as_json: bool) -
         terminal.show_json({"forgotten": names, "bytes": archive.size()})
         return
     what = names[0] if len(names) == 1 else counted(len(names), "conversation")
-    terminal.show(f"Forgot {what}. The archive now takes {reports.size(archive.size())}.")
+    terminal.show(f"Forgot {what}. The archive now takes {terminal.size(archive.size())}.")

@@ -15,10 +15,10 @@ from typing import Any
 
 from jevfold import files
 from jevfold.archive import SqliteArchive, own_archive
-from jevfold.cli import flags, outputs, proposals, reports, requests, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, plans, proposals, terminal
+from jevfold.cli.commands.preview import add_show_request, show_requests
 from jevfold.cli.proposals import Proposal
-from jevfold.cli.sources import Source, add_source, source_from
+from jevfold.cli.sources import Source, add_source, check_output, source_from
 from jevfold.core.plan import Plan
 from jevfold.errors import UsageError
 from jevfold.formats.claude_code import TranscriptView, with_session
@@ -33,20 +33,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--confirm", action="store_true", help="show the plan, and ask before applying it"
     )
     proposals.add_conversation(parser)
-    requests.add_show_request(parser)
+    add_show_request(parser)
     flags.add_json(parser)
     flags.add_shaping(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
     if args.show_request:
-        return requests.show_requests(args)
+        return show_requests(args)
     setup = flags.setup_from(args)
     output = Path(args.output) if args.output not in (None, "-") else None
     with terminal.progress() as status:
         status("Reading...")
         source = source_from(args)
-        outputs.check_output(source.path, output)
+        check_output(source.path, output)
         document = files.convert(source.document, args.to, setup.options.keep_thinking)
         status("Choosing what to keep...")
         proposal = proposals.propose(document, setup, args)
@@ -75,8 +75,8 @@ def run(args: argparse.Namespace) -> Exit:
         report = plan.stats._asdict() | {"format": document.format, "warnings": warnings} | outcome
         terminal.show_json(report, sys.stdout if data is None else sys.stderr)
     else:
-        terminal.report(f"jevfold: {reports.summary(plan.stats)}")
-        reports.warn(warnings, plan.stats)
+        terminal.report(f"jevfold: {terminal.summary(plan.stats)}")
+        terminal.warn(warnings, plan.stats)
         if resume := outcome.get("resume"):
             terminal.show(resume, "bold")
     return Exit.OVER_TARGET if plan.stats.shortfall else Exit.OK
@@ -84,14 +84,12 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _is_confirmed(proposal: Proposal, source: Source) -> bool:
     """The plan is never made again, so a yes applies exactly what was shown."""
-    from jevfold.cli import asking, plans
-
     as_read = _version(source.path)
-    with asking.answers(source.path) as answers:
+    with terminal.answers(source.path) as answers:
         with redirect_stdout(sys.stderr):  # stdout is for the messages
             plans.show_plan(proposal.plan)
-        reports.warn(proposal.warnings, proposal.plan.stats)
-        is_confirmed = asking.agrees("Apply this plan?", answers)
+        terminal.warn(proposal.warnings, proposal.plan.stats)
+        is_confirmed = terminal.agrees("Apply this plan?", answers)
     if _version(source.path) != as_read:
         proposal.warnings.append(f"{source.path} changed meanwhile; the output lacks that change")
     return is_confirmed

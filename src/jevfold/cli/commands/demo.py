@@ -8,8 +8,7 @@ from pathlib import Path
 
 from jevfold.api import Compaction, compact
 from jevfold.archive import MemoryArchive
-from jevfold.cli import flags, pages, reports, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, plans, terminal
 from jevfold.core.plan import Decision, Excerpt
 from jevfold.demo import QUESTION, RULE, conversation
 from jevfold.formats.recognition import view_of
@@ -22,7 +21,7 @@ _LINES_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pages.add_html(parser)
+    plans.add_html(parser)
     flags.add_json(parser)
 
 
@@ -54,11 +53,11 @@ def run(args: argparse.Namespace) -> Exit:
 def _write_report(out: Path, as_json: bool) -> Exit:
     view = view_of(conversation())
     plan = engine.plan(view, Settings().options(), MemoryArchive(), "demo")
-    pages.write_page(out, view, plan, "Demo: an agent hunts a billing bug")
+    plans.write_page(out, view, plan, "Demo: an agent hunts a billing bug")
     if as_json:
-        terminal.show_json(plan.stats._asdict() | {"output": out}, pages.free_stream(out))
+        terminal.show_json(plan.stats._asdict() | {"output": out}, plans.free_stream(out))
     else:
-        pages.announce(out)
+        plans.announce(out)
     return Exit.OK
 
 
@@ -68,7 +67,7 @@ def _show_sizes(result: Compaction) -> None:
     for name, tokens in (("before", stats.tokens_before), ("after", stats.tokens_after)):
         bar = "#" * round(_BAR_WIDTH * tokens / stats.tokens_before)
         terminal.show(f"  {name:<6} {bar:<{_BAR_WIDTH}} {tokens:>7,} tokens", "green")
-    terminal.show(f"  {reports.changes(stats)}, in {stats.seconds * 1000:.0f} ms")
+    terminal.show(f"  {terminal.changes(stats)}, in {stats.seconds * 1000:.0f} ms")
 
 
 def _prose(result: Compaction) -> list[str]:

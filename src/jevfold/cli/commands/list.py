@@ -10,8 +10,7 @@ from typing import Any
 
 from jevfold import conversations
 from jevfold.archive import own_archive
-from jevfold.cli import flags, reports, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, terminal
 from jevfold.files import Document
 from jevfold.formats.claude_code import TranscriptView
 from jevfold.settings import Settings
@@ -70,10 +69,10 @@ def _measured(document: Document, id: str, settings: Settings, judge: str | None
 def _row(entry: dict[str, Any]) -> tuple[str, ...]:
     return (
         entry["id"][:8],
-        reports.age(entry["modified"]),
+        terminal.age(entry["modified"]),
         f"{entry['tokens']:,}",
         f"{entry['tokens_freed']:,}",
-        reports.share(entry["tokens_freed"], entry["tokens"]),
+        terminal.share(entry["tokens_freed"], entry["tokens"]),
         terminal.one_line(PureWindowsPath(entry["project"] or "").name, 20),  # takes / and \
         terminal.one_line(entry["title"], 40),
     )

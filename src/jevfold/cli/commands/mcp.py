@@ -7,9 +7,8 @@ import argparse
 from pathlib import Path
 
 from jevfold.archive import own_archive
-from jevfold.cli import extras, terminal
-from jevfold.cli.exits import Exit
-from jevfold.errors import UsageError
+from jevfold.cli import Exit, terminal
+from jevfold.errors import UsageError, require_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    extras.require("mcp", "mcp")
+    require_extra("this command", "mcp", "mcp")
     from jevfold.hosts.mcp import ProjectArchive, serve
 
     archive = own_archive()

@@ -4,8 +4,7 @@ import argparse
 import sys
 
 from jevfold.archive import own_archive
-from jevfold.cli import flags, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.names import whole_name
 from jevfold.core.original import Original
 from jevfold.errors import UsageError

@@ -7,9 +7,8 @@ It listens on loopback. To listen elsewhere, put a secret in JEVFOLD_TOKEN; clie
 import argparse
 import os
 
-from jevfold.cli import extras, flags, terminal
-from jevfold.cli.exits import Exit
-from jevfold.hosts.http import listening
+from jevfold.cli import Exit, flags, terminal
+from jevfold.errors import require_extra
 
 _MOST_DEFAULT_WORKERS = 4
 _GRACE_SECONDS = 10
@@ -41,19 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    extras.require("serve", "fastapi", "fastapi_offline", "uvicorn")
+    require_extra("this command", "serve", "fastapi", "fastapi_offline", "uvicorn")
     import uvicorn
 
-    from jevfold.hosts.http.access import Access
+    from jevfold.hosts.http.access import TOKEN_VARIABLE, Access, is_public, listen, url_of
     from jevfold.hosts.http.app import create_app
 
     settings = flags.setup_from(args).settings  # making the judge checks its model's file too
-    token = os.environ.get(listening.TOKEN_VARIABLE, "").strip()
-    with listening.listen(args.host, args.port, bool(token)) as listener:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    with listen(args.host, args.port, bool(token)) as listener:
         hosts = frozenset(name.lower() for name in (args.host, *args.allow_host))
-        access = Access(token, hosts, listening.is_public(listener))
+        access = Access(token, hosts, is_public(listener))
         app = create_app(settings, access, args.workers, args.max_body_mb * 1_000_000)
-        url = listening.url_of(listener)
+        url = url_of(listener)
         terminal.report(f"jevfold: listening on {url} (the routes are at {url}/docs)")
         config = uvicorn.Config(
             app, log_level="warning", ws="none", timeout_graceful_shutdown=_GRACE_SECONDS

@@ -5,10 +5,9 @@ The output is TOML. Flags count too, so `jevfold settings --profile long` shows 
 
 import argparse
 
-from jevfold.cli import flags, terminal
-from jevfold.cli.exits import Exit
-from jevfold.settings.fields import dotted, listed
-from jevfold.settings.files import PROJECT_FILE, assignment, user_file
+from jevfold.cli import Exit, flags, terminal
+from jevfold.settings.fields import assignment, dotted, listed
+from jevfold.settings.home import PROJECT_FILE, user_file
 
 _SOURCE_COLUMN = 40
 

@@ -9,21 +9,20 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jevfold.cli import extras, flags, surveys, terminal
-from jevfold.cli.exits import Exit
+from jevfold.cli import Exit, flags, terminal
+from jevfold.cli.commands import replay
 from jevfold.cli.terminal import counted, show
-from jevfold.errors import UsageError
+from jevfold.errors import UsageError, require_extra
 from jevfold.settings import Settings, load, profiles, save_profile
 from jevfold.settings.schema import LOCAL_JUDGES
 
 if TYPE_CHECKING:
-    from jevfold.fitting.scoring import Record
-    from jevfold.fitting.splitting import Split
     from jevfold.fitting.tuner import Tuned
+    from jevfold.fitting.validation import Record, Split
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    surveys.add_collection(parser)
+    replay.add_collection(parser)
     parser.add_argument("--judge", choices=LOCAL_JUDGES, help="default: the one in use")
     parser.add_argument("--name", default="tuned", help="of the profile (default: %(default)s)")
     parser.add_argument("--replace", action="store_true", help="a saved profile of that name")
@@ -32,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    from jevfold.fitting.splitting import split
     from jevfold.fitting.tuner import tune
-    from jevfold.replay.workers import Workers  # loads numpy, which --help does not need
+    from jevfold.fitting.validation import split
+    from jevfold.workers import Workers  # loads numpy, which --help does not need
 
     if args.name in profiles.BUILT_IN:
         raise UsageError(f"the profile {args.name} is built in; choose another --name")
@@ -42,10 +41,10 @@ def run(args: argparse.Namespace) -> Exit:
         raise UsageError(f"the profile {args.name} exists; add --replace, or choose another --name")
     judge = args.judge or ("rules" if load().judge == "rules" else "local")
     if judge == "local":
-        extras.require("fit", "autograd")  # now, and not after every file has been read
+        require_extra("this command", "fit", "autograd")  # before any file is read
     default = load({"judge": judge, "profile": Settings.profile})
     with terminal.progress() as progress, Workers(args.jobs, progress) as workers:
-        surveyed = surveys.survey_from(args, workers)
+        surveyed = replay.survey_from(args, workers)
         sides = split(surveyed, args.cut_after, workers)
         result = tune(default, sides, workers)
 
@@ -58,13 +57,13 @@ def run(args: argparse.Namespace) -> Exit:
     else:
         _show(judge, sides, result)
         _show_verdict(args.name, saved, result)
-    surveys.report_unreadable(surveyed)
+    replay.report_unreadable(surveyed)
     return Exit.OK
 
 
 def _as_json(sides: "Split", result: "Tuned") -> dict[str, Any]:
     from jevfold.cli.replays import percent, score_as_json
-    from jevfold.fitting.scoring import BUDGETS
+    from jevfold.fitting.validation import BUDGETS
 
     def record(one: "Record") -> dict[str, Any]:
         scores = zip(BUDGETS, one.scores, strict=True)
@@ -88,7 +87,7 @@ def _as_json(sides: "Split", result: "Tuned") -> dict[str, Any]:
 
 
 def _show(judge: str, sides: "Split", result: "Tuned") -> None:
-    from jevfold.fitting.scoring import BUDGETS
+    from jevfold.fitting.validation import BUDGETS
 
     fitted, left_out = (
         f"{counted(len(side.paths), 'conversation')} ({counted(len(side.cuts), 'cut')})"

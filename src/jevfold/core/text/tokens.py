@@ -1,19 +1,20 @@
 """A cheap token estimate: each byte has a weight that depends on it and on the byte before."""
 
-import binascii
+import pkgutil
 import zlib
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jevfold.core.text.surrogates import encodable
-from jevfold.core.text.token_table import PACKED_WEIGHTS
 
 WEIGHT_PER_TOKEN = 32
 
 _BLOCK = 1 << 15  # `take` widens its indices to eight bytes each; a block of them stays in cache
 _PAIR = np.dtype("<u2")  # previous byte + 256 * byte
-_WEIGHTS = np.frombuffer(zlib.decompress(binascii.a2b_base64(PACKED_WEIGHTS)), np.uint8)
+# One byte for each pair, written by scripts/calibrate_tokens.py.
+_PACKED = pkgutil.get_data(__package__, "token_weights.zlib") or b""
+_WEIGHTS = np.frombuffer(zlib.decompress(_PACKED), np.uint8)
 
 
 def byte_weights(data: bytes) -> NDArray[np.uint8]:

@@ -18,8 +18,8 @@ from jevfold.hosts.claude_code.rows import Exchange, read_exchanges
 from jevfold.hosts.claude_code.settings import in_force
 from jevfold.hosts.claude_code.sizing import Gauge, gauge
 from jevfold.hosts.claude_code.view import RowsView
+from jevfold.judges import AskedOnce
 from jevfold.judges.choice import judge_for
-from jevfold.judges.remembering import AskedOnce
 from jevfold.session import engine
 from jevfold.settings import Settings
 

@@ -15,6 +15,10 @@ from jevfold.settings import Layer, Settings, override
 _DECISION_FIELDS = [name for name in bodies.Decision.model_fields if name in Decision._fields]
 
 
+def warm_up() -> None:
+    """A worker that is given this to run has loaded all that it needs."""
+
+
 def answer_compact(settings: Settings, data: bytes) -> Reply:
     try:
         request = bodies.parsed(data, CompactRequest)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,9 +16,9 @@ from starlette.requests import ClientDisconnect
 
 from jevfold.hosts.http import bodies
 from jevfold.hosts.http.access import Access, Gate, response_of
-from jevfold.hosts.http.answers import answer_recall
-from jevfold.hosts.http.workers import Workers
+from jevfold.hosts.http.answers import answer_compact, answer_recall, warm_up
 from jevfold.settings import Settings
+from jevfold.workers import WorkerDiedError, Workers
 
 LARGE_BYTES = 1_000_000
 _MAX_RECALL_BYTES = 100_000
@@ -29,12 +30,12 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 
 def create_app(settings: Settings, access: Access, workers: int, max_bytes: int) -> FastAPI:
     # Large bodies have workers of their own, so that small ones never queue behind them.
-    small, large = Workers(workers, settings), Workers(max(workers // 2, 1), settings)
+    small, large = Workers(workers), Workers(max(workers // 2, 1))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with closing(small), closing(large):
-            await asyncio.gather(small.warm_up(), large.warm_up())
+        with small, large:
+            await asyncio.gather(small.run(warm_up), large.run(warm_up))
             yield
 
     app = FastAPIOffline(
@@ -61,7 +62,11 @@ def create_app(settings: Settings, access: Access, workers: int, max_bytes: int)
     async def compact(request: Request) -> Response:
         """Fold a history, and archive all that leaves it."""
         data = await _body(request, max_bytes)
-        return response_of(await (large if len(data) > LARGE_BYTES else small).compact(data))
+        pool = large if len(data) > LARGE_BYTES else small
+        try:
+            return response_of(await pool.run(partial(answer_compact, settings, data)))
+        except WorkerDiedError as error:
+            raise HTTPException(503, str(error)) from None
 
     @app.post("/recall", **route(bodies.RecallRequest, bodies.RecallReply))
     async def recall(request: Request) -> Response:

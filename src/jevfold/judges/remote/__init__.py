@@ -2,6 +2,6 @@
 
 from jevfold.judges.remote.jev import JevJudge
 from jevfold.judges.remote.second_opinion import SecondOpinion
-from jevfold.judges.remote.sending import Request, Show
+from jevfold.judges.remote.sending import JudgeRequest, Show
 
-__all__ = ["JevJudge", "Request", "SecondOpinion", "Show"]
+__all__ = ["JevJudge", "JudgeRequest", "SecondOpinion", "Show"]

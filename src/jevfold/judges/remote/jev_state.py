@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from jevfold.core.history import PROSE_KINDS, History, Unit
 from jevfold.core.text.tokens import estimate_tokens
-from jevfold.judges.remote.quoting import Quoter
+from jevfold.judges.remote.masking import MaskedHistory
 from jevfold.judges.remote.sending import RemoteError
-from jevfold.settings.remote import Endpoint, JevSettings
+from jevfold.settings.schema import Endpoint, JevSettings
 
 _SITUATION = (
     "A coding agent's context is full, so older tool calls will be set aside. `goal` holds the "
@@ -30,7 +30,7 @@ class Window(NamedTuple):
 class _Stage(NamedTuple):
     input_chars: int
     abridges_texts: bool = False
-    # The rest spare what is pinned.
+    # The fields below leave pinned units alone.
     hides_texts: bool = False
     flattens_calls: bool = False
     omits_texts: bool = False
@@ -59,11 +59,17 @@ def pinned_units(history: History, settings: JevSettings) -> set[int]:
 
 
 class StateBuilder:
-    def __init__(self, history: History, quoter: Quoter, settings: JevSettings, most: int) -> None:
-        self._quoter, self._settings, self._endpoint = quoter, settings, settings.chosen_endpoint()
+    def __init__(
+        self, history: History, masked: MaskedHistory, settings: JevSettings, most: int
+    ) -> None:
+        self._masked_history, self._settings, self._endpoint = (
+            masked,
+            settings,
+            settings.chosen_endpoint(),
+        )
         self._units = [u for u in history.units if u.kind == "call" or u.kind in PROSE_KINDS]
         self._pinned = pinned_units(history, settings)
-        goal = quoter.goal(settings.goal_prompts, settings.goal_chars)
+        goal = masked.goal(settings.goal_prompts, settings.goal_chars)
         self._frame = {"situation": _SITUATION, "goal": goal, "history": []}
         self._frame_size = size_of(self._frame, self._endpoint)
         self._room = most - self._frame_size
@@ -111,7 +117,7 @@ class StateBuilder:
         return Window(state, self._frame_size + total, calls)
 
     def _anchors(self) -> list[Unit]:
-        """What every window shows, in half its room: the first that is pinned, then the newest."""
+        """The pinned units that every window shows, in half its room: the first, then newest."""
         pinned = [unit for unit in self._units if unit.number in self._pinned]
         anchors, left = [], self._room // 2
         for unit in pinned[:1] + pinned[:0:-1]:
@@ -121,7 +127,7 @@ class StateBuilder:
         return anchors
 
     def _runs(self, room: int) -> Iterator[list[Unit]]:
-        """Every request repeats a state anyway, so a window can afford to show its prose."""
+        """Split the unpinned units, prose included, into runs that each fit a window."""
         run: list[Unit] = []
         left = room
         for unit in (unit for unit in self._units if unit.number not in self._pinned):
@@ -137,21 +143,25 @@ class StateBuilder:
         return size_of(self._entry(unit, self._abridged), self._endpoint)
 
     def _entry(self, unit: Unit, stage: _Stage) -> dict[str, str] | str | None:
-        quoter, settings, is_old = self._quoter, self._settings, unit.number not in self._pinned
+        masked, settings, is_old = (
+            self._masked_history,
+            self._settings,
+            unit.number not in self._pinned,
+        )
         if unit.kind == "call":
             call = {
                 "call": label(unit),
-                "tool": quoter.tool(unit),
-                "input": quoter.input(unit, stage.input_chars),
-                "outcome": quoter.outcome(unit),
+                "tool": masked.tool(unit),
+                "input": masked.input(unit, stage.input_chars),
+                "outcome": masked.outcome(unit),
             }
             return " | ".join(call.values()) if is_old and stage.flattens_calls else call
         if is_old and stage.omits_texts:
             return None
         if is_old and stage.hides_texts:
-            text = quoter.text(unit, 0).strip()
+            text = masked.text(unit, 0).strip()
         elif stage.abridges_texts:
-            text = quoter.text(unit, settings.text_head_chars, settings.text_tail_chars)
+            text = masked.text(unit, settings.text_head_chars, settings.text_tail_chars)
         else:
-            text = quoter.text(unit, _MOST_CHARS_PER_TOKEN * max(self._room, 0))
+            text = masked.text(unit, _MOST_CHARS_PER_TOKEN * max(self._room, 0))
         return {_SPEAKERS[unit.kind]: text}

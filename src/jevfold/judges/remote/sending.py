@@ -5,10 +5,11 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from urllib.parse import urlsplit
+
+from jevfold.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     from httpx2 import AsyncClient
@@ -24,16 +25,16 @@ _HINTS = {
     529: "it is overloaded",
 }
 
-Request = dict[str, Any]
+JudgeRequest = dict[str, Any]
 """A `url` and a `body`: all that leaves, but for the headers, which hold the key."""
-Show = Callable[[Request], object]
+Show = Callable[[JudgeRequest], object]
 
 
 class RemoteError(Exception):
     """Why a remote judge gave no verdict. It becomes a warning, and never reaches the caller."""
 
 
-class Outcome(NamedTuple, Generic[Answer]):
+class Replies(NamedTuple, Generic[Answer]):
     answers: dict[int, Answer]
     """By the request's index."""
     failure: str | None
@@ -51,8 +52,10 @@ class Connection(NamedTuple):
 
     def check(self, module: str, extra: str) -> None:
         """Raise if sending would be pointless."""
-        if find_spec(module) is None:
-            raise RemoteError(f"it needs an extra: pip install 'jevfold[{extra}]'")
+        try:
+            require_extra("it", extra, module)
+        except UsageError as error:
+            raise RemoteError(str(error)) from None
         if self.key_variable and not self.key and not self._is_loopback():
             raise RemoteError(f"{self.key_variable} is not set")
 
@@ -80,11 +83,11 @@ class Connection(NamedTuple):
 
 def send_all(
     connection: Connection,
-    requests: Sequence[Request],
-    ask: Callable[["AsyncClient", Request], Awaitable[Answer]],
+    requests: Sequence[JudgeRequest],
+    ask: Callable[["AsyncClient", JudgeRequest], Awaitable[Answer]],
     concurrency: int,
     deadline: float,
-) -> Outcome[Answer]:
+) -> Replies[Answer]:
     """Stop at the first failure, or at the `deadline` on the monotonic clock."""
     answers: dict[int, Answer] = {}
     failures: list[str] = []
@@ -118,8 +121,8 @@ def send_all(
     thread.join(deadline - time.monotonic())
     arrived = answers.copy()
     if len(arrived) == len(requests):
-        return Outcome(arrived, None)
-    return Outcome(arrived, failures[0] if failures else "it missed its deadline")
+        return Replies(arrived, None)
+    return Replies(arrived, failures[0] if failures else "it missed its deadline")
 
 
 def refusal(status: int, content_type: str, detail: str) -> RemoteError:

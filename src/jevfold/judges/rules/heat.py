@@ -10,7 +10,7 @@ import numpy as np
 
 from jevfold.core.history import History
 from jevfold.core.text.rows import Bools, Ints, Rows, dense_ids, mix
-from jevfold.judges.rules.grouping import Group
+from jevfold.judges.rules.kinds import Group
 
 _SHORTEST = 3
 _SMALL, _CAPITAL, _DIGIT, _UNDERSCORE = 1, 2, 3, 4

@@ -1,4 +1,4 @@
-"""Give each unit its type, and so its weight."""
+"""Group the units that are scored as one, and give each group its type, and so its weight."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,9 +7,29 @@ from typing import NamedTuple
 
 from jevfold.core.agents.tools import FILE_KINDS, ToolKind, queries_data
 from jevfold.core.history import History, Unit
-from jevfold.judges.rules.grouping import Group
 from jevfold.judges.rules.runs import RunsOfTests
-from jevfold.settings.scoring import UnitType, Weights
+from jevfold.settings.schema import UnitType, Weights
+
+Group = list[Unit]
+
+_SPEAKER = {"typed": "user", "instructions": "user", "media": "user"}
+
+
+def groups_of(history: History) -> list[Group]:
+    """Neighbouring texts of one speaker are one, up to a change of role or a call."""
+    groups: list[Group] = []
+    open_groups: dict[tuple[int, str], Group] = {}
+    for unit in history.units:
+        if unit.kind == "call":
+            open_groups.clear()
+            groups.append([unit])
+        elif unit.kind not in ("note", "opaque"):
+            group = open_groups.setdefault((unit.turn, _SPEAKER.get(unit.kind, unit.kind)), [])
+            if not group:
+                groups.append(group)
+            group.append(unit)
+    return groups
+
 
 _OF_PROSE: dict[str, UnitType] = {
     "assistant": "assistant_text",

@@ -1,4 +1,4 @@
-"""Spread work over the machine's cores, in the same way on every platform."""
+"""Worker processes, for work that would hold up a server or can use several cores."""
 
 import gc
 import multiprocessing
@@ -19,8 +19,12 @@ _MOST_BY_DEFAULT = 8
 _MOST = 61  # what Windows can wait for
 
 
+class WorkerDiedError(JevfoldError):
+    """A process was killed, most likely for using too much memory."""
+
+
 class Workers:
-    """Processes that start when there is first more than one thing to do, and end with `with`."""
+    """One queue, and up to `jobs` processes that start when needed and end with `with`."""
 
     def __init__(self, jobs: int | None = None, progress: Progress = lambda text: None) -> None:
         self.jobs = min(jobs or min(_cores(), _MOST_BY_DEFAULT), _MOST)
@@ -38,22 +42,34 @@ class Workers:
         self, work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str
     ) -> Iterator[_Result]:
         """The results in the items' order, so they do not depend on the number of processes."""
-        results = map(work, items) if 1 in (self.jobs, len(items)) else self._spread(work, items)
         self.progress(f"{doing}: 0 of {len(items):,}")
-        for done, result in enumerate(results, 1):
-            self.progress(f"{doing}: {done:,} of {len(items):,}")
-            yield result
+        try:
+            spread = map if 1 in (self.jobs, len(items)) else self._started().map
+            for done, result in enumerate(spread(work, items), 1):
+                self.progress(f"{doing}: {done:,} of {len(items):,}")
+                yield result
+        except BrokenExecutor as error:
+            message = "a worker process died; if memory ran out, try --jobs 1"
+            raise WorkerDiedError(message) from error
 
-    def _spread(
-        self, work: Callable[[_Item], _Result], items: Sequence[_Item]
-    ) -> Iterator[_Result]:
+    async def run(self, work: Callable[[], _Result]) -> _Result:
+        """`work` must be safe to repeat: a process that dies breaks all work in its pool."""
+        import asyncio
+
+        for _ in range(2):
+            pool = self._started()
+            try:
+                return await asyncio.wrap_future(pool.submit(work))
+            except BrokenExecutor:
+                if self._pool is pool:
+                    self._pool = None
+        raise WorkerDiedError("the worker died, perhaps for want of memory; nothing was compacted")
+
+    def _started(self) -> ProcessPoolExecutor:
         self._pool = self._pool or ProcessPoolExecutor(
             self.jobs, multiprocessing.get_context("spawn"), _start, (gc.get_threshold()[0],)
         )
-        try:
-            yield from self._pool.map(work, items)
-        except BrokenExecutor as error:
-            raise JevfoldError("a worker process died; if memory ran out, try --jobs 1") from error
+        return self._pool
 
 
 def _cores() -> int:
