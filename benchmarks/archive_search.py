@@ -19,8 +19,9 @@ from functools import partial
 from pathlib import Path
 
 from jevfold import Original, SqliteArchive
+from jevfold.archive import OneConversation
 from jevfold.core.original import id_of
-from jevfold.recalling import recall
+from jevfold.recalling import page_from, recall
 
 ORIGINALS = 2500  # about 3 MB: what a million tokens leave behind
 QUERIES = [
@@ -86,10 +87,14 @@ def measure(folder: Path, megabytes: int) -> None:
     more = [conversation(count + run, sources) for run in range(7)]
     report("put, large archive", median(lambda run: archive.put(f"more{run}", more[run])))
     report("recall by id", median(lambda run: recall(archive, "0", first[run].id)))
-    for scope, label in (("0", "one conversation"), (None, "whole archive")):
-        report(f"first search, {label}", milliseconds(partial(recall, archive, scope, "socket")))
+    readers = {
+        "one conversation": OneConversation(archive, "0"),
+        "whole archive": archive.owner_view(),
+    }
+    for label, reader in readers.items():
+        report(f"first search, {label}", milliseconds(partial(page_from, reader, "socket")))
         for query in QUERIES:
-            search = partial(recall, archive, scope, query)
+            search = partial(page_from, reader, query)
             report(f"  later: {query}", statistics.median(milliseconds(search) for _ in range(7)))
     print(f"{archive.size() / 1e6:.0f} MB with the index")
     report("forget one conversation", milliseconds(partial(archive.forget, "0")))

@@ -43,6 +43,7 @@ def assert_holds(archive, name, confirmed):
     archive.check()
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_loses_nothing_confirmed(on_disk):
     chance = random.Random(0)
     for attempt in range(12):
@@ -55,6 +56,7 @@ def test_a_kill_at_any_moment_loses_nothing_confirmed(on_disk):
         assert_holds(on_disk, f"w{attempt}", confirmed)
 
 
+@pytest.mark.slow
 def test_eight_processes_create_and_write_one_archive(on_disk):
     writers = {f"w{n}": start_writer(on_disk, f"w{n}", 3) for n in range(8)}
     outputs = {name: writer.communicate() for name, writer in writers.items()}
@@ -75,6 +77,7 @@ def test_threads_share_one_archive(archive, put):
 
 @pytest.mark.skipif(os.name == "nt", reason="fills the disk with a POSIX limit on file size")
 @pytest.mark.parametrize("room", [0, 20_000, 500_000])
+@pytest.mark.slow
 def test_a_full_disk_is_reported_and_loses_nothing(on_disk, put, room):
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
     confirmed, errors = start_writer(on_disk, "w", 100, limit).communicate()
@@ -136,6 +139,7 @@ def test_a_damaged_archive_is_reported_and_left_as_it_is(on_disk, put, damage):
     assert on_disk.path.read_bytes() == damaged
 
 
+@pytest.mark.slow
 def test_random_damage_gives_the_exact_text_or_an_archive_error(on_disk, put):
     texts = {put(on_disk, "c", text): text for text in (f"word{n} " * 300 for n in range(20))}
     on_disk.index("c")

@@ -15,6 +15,8 @@ from jevfold.formats.recognition import view_of
 from promises.reading import reachable
 from rig.messages import reads, user
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import json, sys, jevfold
 path, name, rounds = sys.argv[1], sys.argv[2], int(sys.argv[3])

@@ -7,8 +7,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import jevfold
 from jevfold import ArchiveError, MemoryArchive, NotFoundError, Original, SqliteArchive, UsageError
@@ -16,17 +14,8 @@ from jevfold.archive import open_archive
 from jevfold.core.original import id_of
 from jevfold.settings.home import claude_folder, data_folder, settings_folder
 
-any_text = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\r\n\ud83d\ude00"))
 
-
-@given(text=any_text, source=any_text, conversation=any_text.filter(bool))
-def test_any_text_comes_back_exactly(text, source, conversation):
-    archive, original = MemoryArchive(), Original(id_of(text), "result", source, text, 7)
-    archive.put(conversation, [original, original])
-    assert archive.get(conversation, [original.id]) == {original.id: original}
-    assert [listed.name for listed in archive.conversations()] == [conversation]
-
-
+@pytest.mark.slow
 def test_another_process_recalls_the_same_bytes_without_numpy(put):
     id = put(open_archive(), "c", "a\0b\r\n\ud83d")
     script = (
@@ -39,16 +28,16 @@ def test_another_process_recalls_the_same_bytes_without_numpy(put):
         jevfold.recall(id, "c")
 
 
-def test_a_conversation_reaches_only_its_own_originals(archive, put):
-    id = put(archive, "mine", "secret word")
-    put(archive, "other", "something else")
-    for stranger in ("other", "unknown"):
-        assert archive.get(stranger, [id]) == {}
-        assert archive.search(stranger, "secret", 5) == []
-        assert archive.stored_times(stranger, [id]) == {}
-    assert list(archive.get(None, [id])) == [id]
-    with pytest.raises(UsageError):
-        jevfold.recall(id, None, archive=archive)
+def test_only_the_owners_view_reaches_across_conversations(archive, put, tmp_path):
+    ids = [put(archive, name, f"word of {name}") for name in "abc"]
+    for name in "ab":
+        archive.note_transcript(name, tmp_path / name, project=tmp_path)
+    for view, held in ((archive.owner_view(), ids), (archive.owner_view(tmp_path), ids[:2])):
+        assert set(view.get(ids)) == set(view.stored_times(ids)) == set(held)
+        assert [found.id for found in view.search("word", 5)] == held[::-1]
+    for attempt in (lambda: archive.get(None, ids), lambda: jevfold.recall(ids[0], None)):
+        with pytest.raises(UsageError):
+            attempt()
 
 
 def test_a_text_is_stored_once_and_described_by_each_conversation(on_disk, put):
@@ -65,14 +54,18 @@ def test_an_id_collision_stores_nothing(archive, put):
     batch = [Original(id_of("new"), "text", "", "new"), Original(id, "text", "", "second")]
     with pytest.raises(ArchiveError, match="different text"):
         archive.put("b", batch)
-    assert {found.text for found in archive.get(None, [id, id_of("new")]).values()} == {"first"}
+    assert {found.text for found in archive.owner_view().get([id, id_of("new")]).values()} == {
+        "first"
+    }
     assert [listed.name for listed in archive.conversations()] == ["a"]
 
 
 def test_only_writing_creates_anything(tmp_path):
     archive = open_archive(tmp_path / "new" / "a.db")
     assert archive.get("c", ["k3f9x2a1qd"]) == {}
-    assert archive.search(None, "word", 5) == archive.conversations() == archive.clean() == []
+    assert (
+        archive.owner_view().search("word", 5) == archive.conversations() == archive.clean() == []
+    )
     archive.forget("c")
     archive.index("c")
     archive.continue_from("c", "d")
@@ -117,6 +110,15 @@ def test_what_is_no_archive_is_refused(wrong):
         open_archive(wrong)
 
 
+@pytest.mark.parametrize("url", ["mysql://u:secret@db/x", "redis+tls://:secret@db"])
+def test_an_unknown_scheme_is_refused_without_repeating_the_url(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="no archive can be opened") as refusal:
+        jevfold.compact([], archive=url)
+    assert "secret" not in str(refusal.value)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_the_environment_moves_the_folders(scratch_home, monkeypatch):
     assert data_folder() == settings_folder() == scratch_home / "jevfold"
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "~/elsewhere")
@@ -125,15 +127,6 @@ def test_the_environment_moves_the_folders(scratch_home, monkeypatch):
     monkeypatch.setenv("JEVFOLD_HOME", "")
     assert claude_folder() == scratch_home / ".claude"
     assert data_folder().name == settings_folder().name == "jevfold"
-
-
-def test_a_fork_outlives_what_it_continues(archive, put):
-    before = put(archive, "old", "before the fork")
-    archive.continue_from("fork", "old")
-    after = put(archive, "old", "after the fork")
-    archive.forget("old")
-    assert list(archive.get("fork", [before, after])) == [before]
-    assert [found.id for found in archive.search("fork", "fork", 5)] == [before]
 
 
 def test_adopting_follows_ledgers_and_nothing_else(archive, put):

@@ -10,6 +10,7 @@ def names(archive):
     return sorted(listed.name for listed in archive.conversations())
 
 
+@pytest.mark.slow
 def test_forgetting_leaves_no_copy_in_any_file(on_disk, put):
     chance, ids = random.Random(0), []
     for round in range(8):

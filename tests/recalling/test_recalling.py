@@ -90,7 +90,7 @@ def test_other_conversations_and_the_time_of_indexing_do_not_sway_ranking(put):
         put(crowded, "c", text)
         for copy in range(10):
             put(crowded, "other", f"apple {n} {copy}")
-        crowded.index(None)
+        crowded.owner_view().index()
     assert crowded.search("c", "apple pear", 9) == alone.search("c", "apple pear", 9)
     assert "apple" in alone.search("c", "apple pear", 9)[0].text
 
@@ -101,7 +101,7 @@ def test_the_owner_finds_one_old_original_among_many_partial_matches(archive, pu
     for name in "abc":
         texts = [f"{word} {name}{n}" for n in range(200) for word in ("connection", "refused")]
         archive.put(name, [Original(id_of(text), "result", "", text) for text in texts])
-    ids = [hit.id for hit in find(archive, None, "refused connection")]
+    ids = [hit.id for hit in archive.owner_view().search("refused connection")]
     assert (ids[0], ids.count(id)) == (id, 1)
 
 
@@ -161,6 +161,7 @@ def test_pages_add_up_to_the_original(archive, put, text):
     assert "".join(pages(archive, id, "5-9000")) == recall(archive, "c", id, "5-9000")
 
 
+@pytest.mark.slow
 def test_the_end_of_a_10_mb_line_can_be_reached(archive, put):
     id = put(archive, "c", "aB" * 5_000_000 + " end")
     assert recall_page(archive, "c", id, "1:9999998-") == "aB end"

@@ -8,11 +8,14 @@ from jevfold.archive.protocols import (
     AnyPath,
     Archive,
     FullArchive,
+    OneConversation,
     PlanStore,
+    Reader,
     checked_name,
     completed,
 )
-from jevfold.archive.sqlite import MemoryArchive, SqliteArchive, Store
+from jevfold.archive.sqlite import MemoryArchive, SqliteArchive
+from jevfold.archive.store import Store
 from jevfold.errors import UsageError
 from jevfold.settings import Settings
 from jevfold.settings.loading import load_archive
@@ -21,7 +24,9 @@ __all__ = [
     "Archive",
     "FullArchive",
     "MemoryArchive",
+    "OneConversation",
     "PlanStore",
+    "Reader",
     "SqliteArchive",
     "Store",
     "checked_name",

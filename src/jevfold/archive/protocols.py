@@ -80,6 +80,32 @@ class FullArchive(Archive, PlanStore, Protocol):
         """Let a fork or a copy reach all that `earlier` holds now, whatever becomes of it."""
 
 
+class Reader(Protocol):
+    """What recall reads: one conversation, or the owner's view of many."""
+
+    def get(self, ids: Collection[str]) -> dict[str, Original]: ...
+
+    def search(self, query: str, limit: int) -> list[Original]: ...
+
+    def stored_times(self, ids: Collection[str]) -> dict[str, float]: ...
+
+
+class OneConversation:
+    """The `Reader` of one conversation in any archive."""
+
+    def __init__(self, archive: Archive, conversation: str) -> None:
+        self._archive, self._name = completed(archive), checked_name(conversation)
+
+    def get(self, ids: Collection[str]) -> dict[str, Original]:
+        return self._archive.get(self._name, ids)
+
+    def search(self, query: str, limit: int) -> list[Original]:
+        return self._archive.search(self._name, query, limit)
+
+    def stored_times(self, ids: Collection[str]) -> dict[str, float]:
+        return self._archive.stored_times(self._name, ids)
+
+
 def completed(archive: Archive) -> FullArchive:
     return archive if isinstance(archive, FullArchive) else cast(FullArchive, _Adapter(archive))
 

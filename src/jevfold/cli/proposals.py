@@ -42,7 +42,7 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Propo
     if conversation is None:
         # A plain file does not say where it comes from, but its owner may open any of their ids.
         conversation = str(uuid.uuid4())
-        if (named := ids_named(document.view.parts)) and (borrowed := own.get(None, named)):
+        if (named := ids_named(document.view.parts)) and (borrowed := own.owner_view().get(named)):
             archive = MemoryArchive()
             archive.put(conversation, list(borrowed.values()))
     plan = engine.plan(document.view, setup.options, archive, conversation, setup.judge)

@@ -1,7 +1,7 @@
 """The recall tool over MCP. Its scope is fixed at the start, and no argument can widen it."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -9,10 +9,8 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from jevfold.archive import Archive, MemoryArchive, SqliteArchive
-from jevfold.core.original import Original
-from jevfold.errors import ArchiveError
-from jevfold.recalling import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, recall_media, recall_page
+from jevfold.archive import Reader
+from jevfold.recalling import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, media_from, page_from
 
 _FAILED = "Recall failed: "
 _TOOL = types.Tool(
@@ -23,34 +21,7 @@ _TOOL = types.Tool(
 )
 
 
-class ProjectArchive:
-    """Reads all conversations of a project as one. Its `conversation` is the project's folder."""
-
-    def __init__(self, archive: SqliteArchive) -> None:
-        self._archive = archive
-
-    def get(self, conversation: str, ids: Collection[str]) -> dict[str, Original]:
-        found: dict[str, Original] = {}
-        for member in self._archive.conversations(conversation):
-            if wanted := set(ids) - found.keys():
-                found |= self._archive.get(member.name, wanted)
-        return found
-
-    def search(self, conversation: str, query: str, limit: int) -> list[Original]:
-        """Scores from different conversations do not compare, so their best are ranked anew."""
-        finalists = MemoryArchive()
-        for member in reversed(self._archive.conversations(conversation)):
-            finalists.put(conversation, self._archive.search(member.name, query, limit))
-        return finalists.search(conversation, query, limit)
-
-    def put(self, conversation: str, originals: Sequence[Original]) -> None:
-        raise ArchiveError("a project's archive can only be read")
-
-    def forget(self, conversation: str) -> None:
-        raise ArchiveError("a project's archive can only be read")
-
-
-def serve(archive: Archive, conversation: str) -> None:
+def serve(reader: Reader) -> None:
     """Answer on stdin and stdout until the client leaves."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -59,7 +30,7 @@ def serve(archive: Archive, conversation: str) -> None:
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name != TOOL_NAME:
             return _text(f"{_FAILED}the only tool is {TOOL_NAME}.")
-        return await asyncio.to_thread(_answer, archive, conversation, call.arguments or {})
+        return await asyncio.to_thread(_answer, reader, call.arguments or {})
 
     server = Server(
         "jevfold", version=version("jevfold"), on_list_tools=list_tools, on_call_tool=call_tool
@@ -72,15 +43,13 @@ def serve(archive: Archive, conversation: str) -> None:
     asyncio.run(run())
 
 
-def _answer(
-    archive: Archive, conversation: str, arguments: Mapping[str, Any]
-) -> types.CallToolResult:
+def _answer(reader: Reader, arguments: Mapping[str, Any]) -> types.CallToolResult:
     if arguments.keys() - TOOL_SCHEMA["properties"].keys():
         return _text(f"{_FAILED}it takes only query and lines.")
     query = arguments.get("query", "")
-    if image := _image(recall_media(archive, conversation, query) or {}):
+    if image := _image(media_from(reader, query) or {}):
         return types.CallToolResult(content=[image])
-    return _text(recall_page(archive, conversation, query, arguments.get("lines")))
+    return _text(page_from(reader, query, arguments.get("lines")))
 
 
 def _text(text: str) -> types.CallToolResult:

@@ -1,14 +1,12 @@
-"""Getting back what was folded: exactly by id, or by words."""
+"""Getting back what one conversation folded: exactly by id, or by words."""
 
-from jevfold.recalling.hits import Excerpt, Hit, find, label
-from jevfold.recalling.lookup import original_named, recall
-from jevfold.recalling.tool import (
-    TOOL_DESCRIPTION,
-    TOOL_NAME,
-    TOOL_SCHEMA,
-    recall_media,
-    recall_page,
-)
+from typing import Any
+
+from jevfold.archive import Archive, OneConversation
+from jevfold.core.original import Original
+from jevfold.recalling.hits import MAX_HITS, Excerpt, Hit, describe, hits_in, label
+from jevfold.recalling.lookup import Lines, look_up, span_of
+from jevfold.recalling.tool import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, media_from, page_from
 
 __all__ = [
     "TOOL_DESCRIPTION",
@@ -18,8 +16,33 @@ __all__ = [
     "Hit",
     "find",
     "label",
-    "original_named",
+    "media_from",
+    "page_from",
     "recall",
     "recall_media",
     "recall_page",
 ]
+
+
+def recall(archive: Archive, conversation: str, query: str, lines: Lines = None) -> str:
+    """For an id, exactly the original or its `lines`. For words, the best hits."""
+    found = look_up(OneConversation(archive, conversation), query)
+    if not isinstance(found, Original):
+        return describe(found)
+    start, end = span_of(found, lines)
+    return found.text[start:end]
+
+
+def recall_page(archive: Archive, conversation: str, query: str, lines: Lines = None) -> str:
+    """The tool's answer: one page of text that any API accepts, or what went wrong."""
+    return page_from(OneConversation(archive, conversation), query, lines)
+
+
+def recall_media(archive: Archive, conversation: str, query: str) -> dict[str, Any] | None:
+    """The image or document block that the query names, or None."""
+    return media_from(OneConversation(archive, conversation), query)
+
+
+def find(archive: Archive, conversation: str, query: str, limit: int = MAX_HITS) -> list[Hit]:
+    """The best hits for some words, best first."""
+    return hits_in(OneConversation(archive, conversation), query, limit)

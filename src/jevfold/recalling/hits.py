@@ -3,13 +3,14 @@
 from bisect import bisect_right
 from collections import defaultdict
 from itertools import accumulate
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from jevfold.archive import Archive, Store
+from jevfold.archive import Reader
 from jevfold.archive.words import Query
 from jevfold.core.original import Original, OriginalKind
 from jevfold.errors import UsageError
 
+MAX_HITS = 8
 _CONTEXT_LINES = 2
 _EXCERPTS = 2
 _LINE_WIDTH = 200
@@ -37,14 +38,10 @@ class Hit(NamedTuple):
     stored: float | None
 
 
-def find(archive: Archive, conversation: str | None, query: str, limit: int = 8) -> list[Hit]:
-    """The best hits for some words, best first."""
-    scope = scope_of(archive, conversation)
+def hits_in(reader: Reader, query: str, limit: int = MAX_HITS) -> list[Hit]:
     asked = Query(checked(query))
-    found = archive.search(scope, asked.literal, limit)
-    times = {}
-    if isinstance(archive, Store):
-        times = archive.stored_times(scope, [original.id for original in found])
+    found = reader.search(asked.literal, limit)
+    times = reader.stored_times([original.id for original in found])
     return [_hit(original, asked, times.get(original.id)) for original in found]
 
 
@@ -69,13 +66,6 @@ def checked(query: object) -> str:
     if not isinstance(query, str) or not query.strip():
         raise UsageError("the query must be text: an id from a marker, or words to search for")
     return query.strip()
-
-
-def scope_of(archive: Archive, conversation: str | None) -> str:
-    """Only the built-in archives take None, for the owner's view of every conversation."""
-    if conversation is None and not isinstance(archive, Store):
-        raise UsageError("this archive is read one conversation at a time; name one")
-    return cast(str, conversation)
 
 
 def _hit(original: Original, query: Query, stored: float | None) -> Hit:

@@ -3,7 +3,7 @@
 import os
 
 from jevfold.archive import Archive, checked_name, open_archive
-from jevfold.recalling import lookup
+from jevfold.recalling import recall as recall_from
 
 
 def recall(
@@ -13,11 +13,9 @@ def recall(
     archive: Archive | str | os.PathLike[str] | None = None,
 ) -> str:
     """For an id, the exact original or its `lines` ("10-40"). For words, the best hits."""
-    checked_name(conversation)  # a stray None must not open every conversation
-    return lookup.recall(open_archive(archive), conversation, query, lines)
+    return recall_from(open_archive(archive), conversation, query, lines)
 
 
 def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None = None) -> None:
     """Remove a conversation's originals, leaving no copy. Its markers no longer recall."""
-    checked_name(conversation)
-    open_archive(archive).forget(conversation)
+    open_archive(archive).forget(checked_name(conversation))

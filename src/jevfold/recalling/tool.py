@@ -4,14 +4,13 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from jevfold.archive import Archive
+from jevfold.archive import Reader
 from jevfold.core.markers import OPENING
 from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable
 from jevfold.errors import JevfoldError
 from jevfold.recalling.hits import describe, label
-from jevfold.recalling.lookup import look_up, original_named
-from jevfold.recalling.ranges import Lines, line_at, range_of, span_of
+from jevfold.recalling.lookup import Lines, line_at, look_up, named_in, range_of, span_of
 
 TOOL_NAME = "recall"
 TOOL_DESCRIPTION = (
@@ -38,10 +37,10 @@ TOOL_SCHEMA: dict[str, Any] = {
 _PAGE_BYTES = 28_000
 
 
-def recall_page(archive: Archive, conversation: str | None, query: str, lines: Lines = None) -> str:
+def page_from(reader: Reader, query: str, lines: Lines = None) -> str:
     """The tool's answer: one page of text that any API accepts, or what went wrong."""
     try:
-        found = look_up(archive, conversation, query)
+        found = look_up(reader, query)
         if isinstance(found, Original):
             return encodable(_page(found, lines))
         return _fitting(describe(found))
@@ -49,10 +48,10 @@ def recall_page(archive: Archive, conversation: str | None, query: str, lines: L
         return encodable(f"Recall failed: {error}.")
 
 
-def recall_media(archive: Archive, conversation: str | None, query: str) -> dict[str, Any] | None:
+def media_from(reader: Reader, query: str) -> dict[str, Any] | None:
     """The image or document block that the query names, for a host that can show it, or None."""
     with suppress(JevfoldError, ValueError):
-        original = original_named(archive, conversation, query)
+        original = named_in(reader, query)
         block = json.loads(original.text) if original and original.kind == "media" else None
         return block if isinstance(block, dict) else None
     return None
@@ -67,7 +66,7 @@ def _page(original: Original, lines: Lines) -> str:
     if start + len(shown) == end:
         if not shown.strip():
             return f"{name} is blank at lines {range_of(original, start, end)}."
-        # That opening would pass for a fold at the next compaction.
+        # A page that began like a marker would be read as a fold at the next compaction.
         return f"The text of {name}:\n{shown}" if shown.startswith(OPENING) else shown
     shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
     stop = start + len(shown)

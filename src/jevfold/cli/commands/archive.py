@@ -2,10 +2,12 @@
 
 import argparse
 
-from jevfold.archive import SqliteArchive, own_archive
+from jevfold.archive import Store, own_archive
 from jevfold.cli import Exit, flags, terminal
-from jevfold.cli.names import whole_name
 from jevfold.cli.terminal import counted
+from jevfold.errors import NotFoundError, UsageError
+
+_SHORTEST_PREFIX = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,16 +35,30 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def _overview(archive: SqliteArchive, args: argparse.Namespace) -> None:
+def whole_name(archive: Store, start: str) -> str:
+    """The archived conversation that a user means."""
+    names = [conversation.name for conversation in archive.conversations()]
+    if start in names:
+        return start
+    # Only random names may be shortened: "chat-1", forgotten twice, must not take "chat-12".
+    found = [n for n in names if n.startswith(start) and len(n) == 36 and n.count("-") == 4]
+    if not found or len(start) < _SHORTEST_PREFIX:
+        raise NotFoundError(f"no conversation {start!r} is archived; `jevfold archive` lists them")
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} conversations begin with {start}; give more of the name")
+    return found[0]
+
+
+def _overview(archive: Store, args: argparse.Namespace) -> None:
     held = archive.conversations()
     if args.json:
         listing = [conversation._asdict() for conversation in held]
         terminal.show_json(
-            {"path": archive.path, "bytes": archive.size(), "conversations": listing}
+            {"path": archive.location, "bytes": archive.size(), "conversations": listing}
         )
         return
     terminal.show(
-        f"{archive.path}: {counted(len(held), 'conversation')}, {terminal.size(archive.size())}"
+        f"{archive.location}: {counted(len(held), 'conversation')}, {terminal.size(archive.size())}"
     )
     if held:
         rows = (
@@ -59,7 +75,7 @@ def _overview(archive: SqliteArchive, args: argparse.Namespace) -> None:
         terminal.show_table(("CONVERSATION", "ORIGINALS", "TEXT", "USED", "PROJECT"), rows, (1, 2))
 
 
-def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
+def _show(archive: Store, args: argparse.Namespace) -> None:
     entries = archive.contents(whole_name(archive, args.conversation))
     if args.json:
         terminal.show_json([entry._asdict() for entry in entries])
@@ -70,20 +86,20 @@ def _show(archive: SqliteArchive, args: argparse.Namespace) -> None:
     terminal.show_table(("ID", "KIND", "TEXT", "SOURCE"), rows, (2,))
 
 
-def _forget(archive: SqliteArchive, args: argparse.Namespace) -> None:
+def _forget(archive: Store, args: argparse.Namespace) -> None:
     name = whole_name(archive, args.conversation)
     archive.forget(name)
     _report_forgotten(archive, [name], args.json)
 
 
-def _clean(archive: SqliteArchive, args: argparse.Namespace) -> None:
+def _clean(archive: Store, args: argparse.Namespace) -> None:
     with terminal.progress() as status:
         status("Cleaning...")
         names = archive.clean(args.idle_days, args.max_mb * 1_000_000 if args.max_mb else ...)
     _report_forgotten(archive, names, args.json)
 
 
-def _report_forgotten(archive: SqliteArchive, names: list[str], as_json: bool) -> None:
+def _report_forgotten(archive: Store, names: list[str], as_json: bool) -> None:
     if as_json:
         terminal.show_json({"forgotten": names, "bytes": archive.size()})
         return

@@ -6,7 +6,7 @@ The client sees only what is named here: one conversation, or all those of one p
 import argparse
 from pathlib import Path
 
-from jevfold.archive import own_archive
+from jevfold.archive import OneConversation, own_archive
 from jevfold.cli import Exit, terminal
 from jevfold.errors import UsageError, require_extra
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     require_extra("this command", "mcp", "mcp")
-    from jevfold.hosts.mcp import ProjectArchive, serve
+    from jevfold.hosts.mcp import serve
 
     archive = own_archive()
     if not (args.conversation or args.project):
@@ -32,5 +32,5 @@ def run(args: argparse.Namespace) -> Exit:
         if project and not project.is_dir():
             raise UsageError(f"{project} is no folder")
         terminal.report(f"jevfold: nothing is archived yet for {project or args.conversation}")
-    serve(ProjectArchive(archive) if project else archive, str(project or args.conversation))
+    serve(archive.owner_view(project) if project else OneConversation(archive, args.conversation))
     return Exit.OK

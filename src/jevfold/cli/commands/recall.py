@@ -3,15 +3,14 @@
 import argparse
 import sys
 
-from jevfold.archive import own_archive
+from jevfold.archive import OneConversation, Reader, own_archive
 from jevfold.cli import Exit, flags, terminal
-from jevfold.cli.names import whole_name
+from jevfold.cli.commands.archive import whole_name
 from jevfold.core.original import Original
 from jevfold.errors import UsageError
 from jevfold.recalling import Hit
 from jevfold.recalling.hits import describe
-from jevfold.recalling.lookup import look_up
-from jevfold.recalling.ranges import line_at, span_of
+from jevfold.recalling.lookup import line_at, look_up, span_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    archive, conversation = own_archive(), args.conversation
-    if conversation is not None:
-        conversation = whole_name(archive, conversation)
+    archive = own_archive()
+    reader: Reader = archive.owner_view()
+    if args.conversation is not None:
+        reader = OneConversation(archive, whole_name(archive, args.conversation))
     with terminal.progress() as status:
         status("Searching...")
-        found = look_up(archive, conversation, " ".join(args.query))
+        found = look_up(reader, " ".join(args.query))
     if isinstance(found, Original):
         _show_original(found, args.lines, args.json)
         return Exit.OK

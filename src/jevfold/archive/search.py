@@ -1,0 +1,145 @@
+"""Search: a word index gives a shortlist, and the texts on that list settle the order.
+
+The index is our own, because a database's full-text search pools its statistics over all
+conversations and keeps deleted words for a while. Here no other conversation can sway a result.
+
+A *segment* indexes a run of one conversation's links. Its words are hashed into buckets, one row
+each, so finding a word reads one row for each segment. A row holds lines of `word<tab>places`,
+where each character of `places` stands for one link that has the word.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+from jevfold.archive.tables import ALL_KEYS, BUCKETS, Keys, Tables
+from jevfold.archive.words import Query, chunks_of, words_of
+from jevfold.core.original import Original
+
+Places = dict[str, dict[int, str]]
+"""By word, then by the key of a segment's first link."""
+
+_FIRST_PLACE = ord(" ")
+_SEGMENT_LINKS = 10_000  # so that no place is a surrogate
+_SEGMENT_CHARACTERS = 8_000_000
+_SHORTLIST = 200
+# Bounds on one search's work. Each is spent on the most promising candidates first.
+_MAX_PLACES = 40_000
+_MAX_CHARACTERS = 8_000_000
+
+
+class Segment(NamedTuple):
+    keys: Keys
+    places: dict[str, str]
+
+    def buckets(self) -> dict[int, bytes]:
+        lines: defaultdict[int, list[str]] = defaultdict(list)
+        for word, places in self.places.items():
+            lines[_bucket_of(word)].append(f"\n{word}\t{places}")
+        return {bucket: "".join(lines[bucket]).encode() for bucket in lines}
+
+
+def segment_texts(originals: Iterable[tuple[int, Original]]) -> list[str]:
+    """What there is to search in the first of these originals: as many as make one segment."""
+    texts, size = [], 0
+    for _, original in originals:
+        texts.append(original.source + ("" if original.kind == "media" else f"\n{original.text}"))
+        size += len(texts[-1])
+        if len(texts) == _SEGMENT_LINKS or size > _SEGMENT_CHARACTERS:
+            break
+    return texts
+
+
+def build_segment(first_key: int, texts: list[str]) -> Segment:
+    by_chunk: defaultdict[bytes, list[str]] = defaultdict(list)
+    for offset, text in enumerate(texts):
+        place = chr(_FIRST_PLACE + offset)
+        for chunk in set(chunks_of(text)):
+            by_chunk[chunk].append(place)
+    by_word: dict[str, str] = {}
+    shared: defaultdict[str, set[str]] = defaultdict(set)
+    for chunk, places in by_chunk.items():
+        for word in words_of(chunk):
+            if word in by_word:
+                shared[word].update(places)
+            else:
+                by_word[word] = "".join(places)
+    for word, more in shared.items():
+        by_word[word] = "".join(more.union(by_word[word]))
+    return Segment((first_key, first_key + len(texts) - 1), by_word)
+
+
+def best(
+    db: Tables, reach: Sequence[Keys], query: Query, unsaved: Places, limit: int
+) -> list[Original]:
+    """`unsaved` adds the places from segments that the database could not store."""
+    places = {w: dict(_places_of(db, reach, w)) | unsaved.get(w, {}) for w in query.words}
+    total = sum(map(db.count, reach))
+    counts = {word: sum(map(len, found.values())) for word, found in places.items() if found}
+    weights = {word: math.log(1 + total / count) for word, count in counts.items()}
+    if query.needs_all_words:
+        places = _shared(places)
+    shortlist = _shortlist(places, weights, max(limit, _SHORTLIST))
+    if not shortlist and ALL_KEYS not in reach and not query.needs_all_words:
+        # The query may be no word at all, such as an operator or the start of a hash.
+        found = (key for keys in reach[::-1] for key in db.containing(keys, query.literal, limit))
+        shortlist = dict.fromkeys(found, 0.0)
+    scored: dict[str, tuple[float, Original]] = {}
+    read = 0
+    for key, original in db.at_keys(list(shortlist)):
+        text = "" if original.kind == "media" else original.text
+        read += len(original.text) * (2 + len(weights))
+        if original.id not in scored:
+            score = shortlist[key] + query.bonus(original.source, text, weights)
+            scored[original.id] = score, original
+        if len(scored) >= limit and read > _MAX_CHARACTERS:
+            break
+    ranked = sorted(scored.values(), key=lambda pair: -pair[0])
+    return [original for _, original in ranked[:limit]]
+
+
+def _bucket_of(word: str) -> int:
+    return crc32(word.encode()) % BUCKETS
+
+
+def _places_of(db: Tables, reach: Sequence[Keys], word: str) -> Iterator[tuple[int, str]]:
+    needle = f"\n{word}\t".encode()
+    for keys in reach:
+        for segment, entries in db.bucket(_bucket_of(word), keys):
+            if (at := entries.find(needle)) >= 0:
+                yield segment, entries[at + len(needle) :].partition(b"\n")[0].decode()
+
+
+def _shared(places: Places) -> Places:
+    """Only the places that every word has."""
+    shared = {}
+    for segment in next(iter(places.values()), {}):
+        fewest, *others = sorted((found.get(segment, "") for found in places.values()), key=len)
+        shared[segment] = "".join(set(fewest).intersection(*others))
+    return dict.fromkeys(places, shared)
+
+
+def _shortlist(places: Places, weights: dict[str, float], size: int) -> dict[int, float]:
+    """The weight of the words in each of the best links, by key: best first, then newest."""
+    ceilings: defaultdict[int, float] = defaultdict(float)
+    for word, weight in weights.items():
+        for segment in places[word]:
+            ceilings[segment] += weight
+    leaders: list[tuple[float, int]] = []
+    work = 0
+    for ceiling, segment in sorted(zip(ceilings.values(), ceilings, strict=True), reverse=True):
+        if len(leaders) == size and (ceiling <= leaders[-1][0] or work > _MAX_PLACES):
+            break
+        scores: defaultdict[str, float] = defaultdict(float)
+        for word, weight in weights.items():
+            found = places[word].get(segment, "")
+            work += len(found)
+            for place in found:
+                scores[place] += weight
+        bar = leaders[-1][0] if len(leaders) == size else 0.0
+        base = segment - _FIRST_PLACE
+        new = [(score, base + ord(place)) for place, score in scores.items() if score >= bar]
+        leaders = sorted(leaders + new, reverse=True)[:size] if new else leaders
+    return {key: score for score, key in leaders}
