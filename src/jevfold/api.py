@@ -10,11 +10,10 @@ from typing import Any
 from jevfold.archive import Archive, open_archive, own_archive
 from jevfold.core.plan import Decision, Stats
 from jevfold.core.ranking import Judge
-from jevfold.errors import UsageError
 from jevfold.formats.recognition import view_of
 from jevfold.judges.choice import judge_for
 from jevfold.recalling import recall
-from jevfold.session import engine
+from jevfold.session import Session
 from jevfold.settings import Settings, settings_for
 
 
@@ -65,15 +64,11 @@ def compact(
         judge=judge if isinstance(judge, str) else None,
         profile=profile,
     )
-    if conversation is None:
-        conversation = str(uuid.uuid4())
-    elif not isinstance(conversation, str) or not conversation:
-        raise UsageError(f"conversation must be a name, not {conversation!r}")
-    view = view_of(messages)
-    store = own_archive(chosen) if archive is None else open_archive(archive)
-    own_judge = None if isinstance(judge, str) else judge
-    deciding = judge_for(chosen, own_judge, show=show_request)
-    plan = engine.plan(view, chosen.options(), store, conversation, deciding)
-    compacted = engine.commit(view, plan, store, conversation)
+    store = open_archive(archive, chosen)
+    deciding = judge_for(chosen, None if isinstance(judge, str) else judge, show=show_request)
+    name = str(uuid.uuid4()) if conversation is None else conversation
+    session = Session(name, store, chosen, deciding)
+    proposal = session.propose(view_of(messages))
+    compacted, plan = session.commit(proposal), proposal.plan
     stats = plan.stats._replace(seconds=time.perf_counter() - start)
-    return Compaction(compacted, plan.decisions, stats, conversation, store)
+    return Compaction(compacted, plan.decisions, stats, name, store)

@@ -1,9 +1,7 @@
 """Which files a script overwrites, by the guard's reading, the shim's sieve and a real shell."""
 
-import json
 import shutil
 import subprocess
-from importlib.resources import files
 
 import pytest
 
@@ -105,16 +103,3 @@ def test_every_file_that_a_patch_adds_counts(folder):
     assert found(folder, "apply_patch", input=patch) == ["f.py"]
     script = f"ls && apply_patch <<'E'\n{patch}\nE"
     assert found(folder, "shell", command=["bash", "-lc", script], workdir="sub") == ["sub/f.py"]
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-def test_the_sieve_passes_on_every_write_and_no_ordinary_command():
-    writes = [before + script for script in WRITES for before in BEFORE]
-    sieve = (files("jevfold.hosts.claude_code") / "bundle/hooks/sieve.js").read_text()
-    program = (
-        f"{sieve}console.log(JSON.stringify({json.dumps(writes + ORDINARY)}.filter(mayOverwrite)))"
-    )
-    ran = subprocess.run(
-        ["node", "--input-type=module"], input=program, capture_output=True, text=True, check=True
-    )
-    assert json.loads(ran.stdout) == writes

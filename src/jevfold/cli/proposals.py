@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jevfold.archive import Archive, MemoryArchive, own_archive
+from jevfold.archive import FullArchive, MemoryArchive, own_archive
 from jevfold.cli.flags import Setup
 from jevfold.core import pins
 from jevfold.core.markers import ids_named
@@ -16,7 +16,7 @@ from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
 from jevfold.core.view import Part
 from jevfold.files import Document
-from jevfold.session import engine
+from jevfold.session import Session
 
 
 class Proposal(NamedTuple):
@@ -35,7 +35,7 @@ def add_conversation(parser: argparse.ArgumentParser) -> None:
 
 def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Proposal:
     own = own_archive(setup.settings, read_only=True)
-    archive: Archive = own
+    archive: FullArchive = own
     conversation, borrowed = args.conversation, {}
     if conversation is None:
         conversation = document.conversation
@@ -45,7 +45,7 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Propo
         if (named := ids_named(document.view.parts)) and (borrowed := own.owner_view().get(named)):
             archive = MemoryArchive()
             archive.put(conversation, list(borrowed.values()))
-    plan = engine.plan(document.view, setup.options, archive, conversation, setup.judge)
+    plan = Session(conversation, archive, setup.settings, setup.judge).propose(document.view).plan
     warnings = [*document.warnings, *plan.stats.warnings]
     for pin in _idle_pins(args.keep, document.view.parts, plan):
         warnings.append(f"--keep {pin} names nothing to keep")

@@ -1,18 +1,19 @@
 """Quote a few archived lines when a text names something that is no longer in view.
 
-Any host can use it: on a prompt, or on a failing call and its error.
+The text, or *question*, is a prompt, or a failing call and its error.
 """
 
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
-from jevfold.archive import Archive, Store
+from jevfold.archive import FullArchive
 from jevfold.core.agents.tools import READ_GUTTER
 from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable
+from jevfold.core.view import Call, Media, Part, Result, Text, Thinking, Voice
 from jevfold.recalling import label
 
 MAX_BYTES = 1200
@@ -105,8 +106,37 @@ def about_failure(output: str, arguments: Mapping[str, object]) -> str:
     return _CANDIDATE.sub(lambda name: "" if _PLACE.fullmatch(name[0]) else name[0], text)
 
 
+def newest_question(parts: Sequence[Part]) -> tuple[str, list[Part]]:
+    """The prompts and failures since the model last spoke, as one text; and all other parts."""
+    start = len(parts)
+    while start and not _is_the_models(parts[start - 1]):
+        start -= 1
+    newest = parts[start:]
+    if any(isinstance(part, Text) and is_suggestion(part.text) for part in newest):
+        return "", []  # the request is being sent again
+    asking: list[Part] = [
+        part
+        for part in newest
+        if (isinstance(part, Text) and part.voice is Voice.TYPED)
+        or (isinstance(part, Result) and part.failed)
+    ]
+    if not asking:
+        return "", []
+    failed = {part.call_id for part in asking if isinstance(part, Result)}
+    calls = {p.id: p for p in parts if isinstance(p, Call) and p.id in failed} if failed else {}
+    own = set(map(id, [*asking, *calls.values()]))
+    question = "\n".join(_question_in(part, calls) for part in asking)
+    return question, [part for part in parts if id(part) not in own]
+
+
+def text_of(part: Part) -> str:
+    if isinstance(part, Call):
+        return "\n".join(map(str, part.arguments.values()))
+    return "" if isinstance(part, Media) else part.text
+
+
 def suggest(
-    archive: Archive, conversation: str, text: str, in_view: str, offered: Collection[str] = ()
+    archive: FullArchive, conversation: str, text: str, in_view: str, offered: Collection[str] = ()
 ) -> Suggestion | None:
     """`in_view` is all that the model can see, apart from `text` itself."""
     missing = (name for name in names_in(text, offered) if not _mention(name, in_view))
@@ -137,9 +167,19 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text}\n{fence}"
 
 
-def _best_quote(archive: Archive, conversation: str, name: str, asking: str) -> _Quote | None:
-    search = archive.search_all_words if isinstance(archive, Store) else archive.search
-    found = search(conversation, name, _MAX_HOLDERS + 1)
+def _question_in(part: Part, calls: Mapping[str, Call]) -> str:
+    if not isinstance(part, Result):
+        return text_of(part)
+    call = calls.get(part.call_id)
+    return about_failure(part.text, call.arguments if call else {})
+
+
+def _is_the_models(part: Part) -> bool:
+    return isinstance(part, Call | Thinking) or getattr(part, "voice", None) is Voice.ASSISTANT
+
+
+def _best_quote(archive: FullArchive, conversation: str, name: str, asking: str) -> _Quote | None:
+    found = archive.search_all_words(conversation, name, _MAX_HOLDERS + 1)
     readable = (original for original in found if original.kind not in ("media", "thinking"))
     holders = [o for o in readable if _mention(name, o.text) or _mention(name, o.source)]
     if not holders or len(holders) > _MAX_HOLDERS:
@@ -190,11 +230,11 @@ def _section(quote: _Quote, age: str) -> str:
     return encodable(heading + "\n" + fenced("\n".join([f"[{label(original.source)}]", *lines])))
 
 
-def _age(archive: Archive, conversation: str, id: str) -> str:
-    if not isinstance(archive, Store):
+def _age(archive: FullArchive, conversation: str, id: str) -> str:
+    stored = archive.stored_times(conversation, [id]).get(id)
+    if stored is None:
         return "earlier"
-    now = time.time()
-    seconds = now - archive.stored_times(conversation, [id]).get(id, now)
+    seconds = time.time() - stored
     ages = (f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS if seconds >= 2 * size)
     return next(ages, "a moment ago")
 

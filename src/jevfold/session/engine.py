@@ -1,40 +1,93 @@
-"""The one path from a view to its compacted messages, which every host takes."""
+"""The one path from a view to its compacted messages."""
 
+import json
 import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from jevfold.archive import Archive
+from jevfold.core.agents.tools import kind_of, target_key
+from jevfold.core.history import History
 from jevfold.core.markers import ids_named
 from jevfold.core.options import Options
-from jevfold.core.original import Original, id_of
+from jevfold.core.original import Original, OriginalKind, id_of
 from jevfold.core.plan import Plan
 from jevfold.core.ranking import Judge
 from jevfold.core.text.surrogates import without_surrogates
-from jevfold.core.units import read_history
-from jevfold.core.view import View
+from jevfold.core.units import argument_text, read_history
+from jevfold.core.view import Call, Edits, Media, Part, Result, Text, Thinking, View
 from jevfold.judges.local import LocalJudge
 from jevfold.planner.planning import make_plan
 
 _EXTRA_FIELDS = "other fields of dropped messages"
 
 
+@runtime_checkable
+class LimitedEdits(Protocol):
+    """What a view adds if its host cannot carry out every edit."""
+
+    def pin_refused(self, edits: Edits) -> bool:
+        """Pin the parts whose edits the host would refuse. Returns whether any are newly pinned."""
+        ...
+
+    def lost_thinking(self, edits: Edits) -> list[str]:
+        """The thinking that these edits keep, but that the host would drop."""
+        ...
+
+
 def plan(
-    view: View, options: Options, archive: Archive, conversation: str, judge: Judge | None = None
+    view: View,
+    options: Options | Callable[[History], Options],
+    archive: Archive,
+    conversation: str,
+    judge: Judge | None = None,
 ) -> Plan:
     """Decide what would leave. Reads the originals that earlier folds name, and writes nothing."""
     start = time.perf_counter()
     named = ids_named(view.parts)
-    history = read_history(view.parts, archive.get(conversation, named) if named else {})
-    made = make_plan(history, judge or LocalJudge(), options)
-    return replace(made, stats=made.stats._replace(seconds=time.perf_counter() - start))
+    originals = archive.get(conversation, named) if named else {}
+    while True:
+        history = read_history(view.parts, originals)
+        chosen = options(history) if callable(options) else options
+        made = make_plan(history, judge or LocalJudge(), chosen)
+        if not (isinstance(view, LimitedEdits) and view.pin_refused(made.edits)):
+            return replace(made, stats=made.stats._replace(seconds=time.perf_counter() - start))
 
 
 def commit(view: View, plan: Plan, archive: Archive, conversation: str) -> list[Any]:
     """Archive what leaves, and only then hand over the edited messages."""
-    originals = plan.originals
+    originals = list(plan.originals)
     if fields := view.extra_fields(plan.edits):
-        originals = [*originals, Original(id_of(fields), "text", _EXTRA_FIELDS, fields)]
+        originals.append(_original("text", _EXTRA_FIELDS, fields))
+    if isinstance(view, LimitedEdits):
+        originals += (_original("thinking", "thinking", t) for t in view.lost_thinking(plan.edits))
     if originals:
         archive.put(conversation, originals)
     return [without_surrogates(message) for message in view.apply(plan.edits)]
+
+
+def archive_whole(view: View, archive: Archive, conversation: str) -> None:
+    archive.put(conversation, [original for original in _originals(view.parts) if original.text])
+
+
+def _originals(parts: Sequence[Part]) -> Iterator[Original]:
+    sources: dict[str | None, str] = {None: "pasted"}
+    for part in parts:
+        if isinstance(part, Call):
+            key = target_key(kind_of(part.tool, part.arguments), part.arguments)
+            source = sources[part.id] = f"{part.tool} {part.arguments[key]}" if key else part.tool
+            for value in part.arguments.values():
+                yield _original("argument", source, argument_text(value))
+        elif isinstance(part, Result):
+            yield _original("result", sources.get(part.call_id, "result"), part.text)
+        elif isinstance(part, Media):
+            yield _original("media", sources.get(part.call_id, "result"), json.dumps(part.block))
+        elif isinstance(part, Thinking):
+            yield _original("thinking", "thinking", part.text)
+        else:
+            yield _original("text", part.voice.value if isinstance(part, Text) else "", part.text)
+
+
+def _original(kind: OriginalKind, source: str, text: str) -> Original:
+    return Original(id_of(text), kind, source, text)

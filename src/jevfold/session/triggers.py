@@ -1,56 +1,44 @@
-"""When to compact, and how far."""
+"""When to compact, and how far. It is arithmetic on the figures that a host reports."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jevfold.core.view import Media, Opaque, Part, Text, Voice
-from jevfold.errors import UsageError
 
-DEFAULT_WINDOW_TOKENS = 200_000
+Cause = Literal["manual", "auto", "early"]
+"""A person asked; the context is full; or `is_due` said so while there was still room."""
+Verdict = Literal["folded", "skipped", "summary"]
+"""Apply the plan; change nothing; or leave it to the host's own summary."""
+
+# A count further from our estimate than this describes some other state of the conversation.
+_LEAST_SCALE, _MOST_SCALE = 0.7, 1.6
+_SMALLEST_LIKELY_LIMIT = 167_000
+_WORTH_A_NEW_CACHE_TOKENS = 1000
 
 
-class Triggers(NamedTuple):
-    trigger: int
-    """Past this size, the next user's turn compacts."""
+class Usage(NamedTuple):
+    """What a host knows of its context, in the API's tokens."""
+
     limit: int
-    """Past this one, any request does."""
-
-    @classmethod
-    def checked(cls, window: int, trigger: int | None, reserve: int | None) -> "Triggers":
-        check_size("window_tokens", window, 10)
-        check_size("trigger_tokens", trigger, 2)
-        check_size("reserve_tokens", reserve, 0)
-        limit = window - (window // 10 if reserve is None else reserve)
-        if limit < (trigger or 3):
-            raise UsageError(
-                f"a window of {window:,} tokens, less a reserve of {window - limit:,}, leaves "
-                f"{f'less than the trigger of {trigger:,}' if trigger else 'no room for messages'}"
-            )
-        return cls(trigger or limit * 5 // 6, limit)
-
-    def is_due(self, tokens: int, tokens_left: int, surplus: int, at_users_turn: bool) -> bool:
-        """`tokens_left` is what the last compaction left; `surplus` is what the API counts more.
-
-        A history that cannot be made small must grow first, or each request would compact it.
-        """
-        has_grown = tokens - tokens_left >= self.trigger // 4
-        if tokens + surplus > self.limit:
-            return has_grown or tokens_left + surplus <= self.limit
-        return tokens + surplus > self.trigger and has_grown and at_users_turn
-
-    def ceiling(self, fixed: int, surplus: int) -> int:
-        """Half the trigger on top of what is `fixed`, or half the room that the window has left.
-
-        A surplus is believed only so far: a count that adds up a server's own tool rounds would
-        leave no room at all.
-        """
-        room = max(self.limit - surplus, self.trigger // 2) - fixed
-        return max(1, fixed + max(0, min(room, self.trigger)) // 2)
+    """Past this size a request must be compacted."""
+    trigger: int | None = None
+    """A smaller size, past which the next user's turn compacts."""
+    tokens: int = 0
+    """The size now, or 0 if it is unknown."""
+    overhead: int | None = None
+    """The part of it that is outside the messages: the system prompt and the tools."""
+    tokens_left: int = 0
+    """The size just after the last compaction."""
 
 
-def check_size(name: str, size: int | None, least: int) -> None:
-    if size is not None and (type(size) is not int or size < least):
-        raise UsageError(f"{name} must be a whole number from {least} up, not {size!r}")
+def is_due(usage: Usage, at_users_turn: bool, early_percent: float = 0) -> bool:
+    """`early_percent` of the limit stands in for a trigger that the host does not give."""
+    trigger = usage.trigger or usage.limit * early_percent / 100 or usage.limit
+    # A history that cannot be made small must grow first, or each request would compact it.
+    has_grown = usage.tokens - usage.tokens_left >= trigger // 4
+    if usage.tokens > usage.limit:
+        return has_grown or usage.tokens_left <= usage.limit
+    return usage.tokens > trigger and has_grown and at_users_turn
 
 
 def is_users_turn(parts: Sequence[Part]) -> bool:
@@ -61,3 +49,50 @@ def is_users_turn(parts: Sequence[Part]) -> bool:
         if not isinstance(part, Text | Opaque):
             return isinstance(part, Media) and part.call_id is None
     return False
+
+
+class Gauge(NamedTuple):
+    """Converts between our estimate of the messages and the API's count of the whole context."""
+
+    limit: int
+    trigger: int
+    overhead: int
+    scale: float
+
+    @classmethod
+    def of(cls, usage: Usage, estimate: int, cause: Cause) -> "Gauge":
+        limit, trigger = usage.limit, usage.trigger or usage.limit
+        if usage.overhead is None:
+            # Capped, because a count that adds up a server's own tool rounds would leave no room.
+            overhead, scale = min(max(0, usage.tokens - estimate), trigger // 2), 1.0
+        else:
+            overhead, scale = usage.overhead, (usage.tokens - usage.overhead) / max(estimate, 1)
+            scale = min(scale, _MOST_SCALE) if scale >= _LEAST_SCALE else 1.0
+        if cause == "auto" and usage.tokens < limit:
+            # The API refused the request, or a subagent's model is smaller: the limit is near.
+            limit = min(limit, max(overhead + round(estimate * scale), _SMALLEST_LIKELY_LIMIT))
+        return cls(limit, min(trigger, limit), overhead, scale)
+
+    def context(self, estimate: int) -> int:
+        return self.overhead + round(estimate * self.scale)
+
+    def ceiling(self, fixed: int) -> int:
+        """The estimate to get below: that of a context at half the trigger.
+
+        If the overhead is large, the messages get a third of what it leaves. `fixed` tokens, which
+        no compaction can shorten, come on top, but the rest then takes only half of the free room.
+        """
+        room = max(self.trigger / 2 - self.overhead, (self.trigger - self.overhead) / 3)
+        room = min(room, (self.limit - self.overhead - fixed) / 2)
+        return max(1, fixed + max(0, int(room / max(self.scale, 1))))
+
+    def verdict(
+        self, cause: Cause, before: int, after: int, fits: bool, min_freed_percent: float
+    ) -> Verdict:
+        """`before` and `after` are sizes of the context. `fits` is whether the ceiling was met."""
+        frees_enough = after < before and after <= before * (1 - min_freed_percent / 100)
+        if cause == "early":  # nobody asked for it, so it never costs a summary
+            return "folded" if frees_enough else "skipped"
+        if cause == "auto" or not fits:
+            return "folded" if frees_enough and after < self.limit else "summary"
+        return "folded" if before - after >= _WORTH_A_NEW_CACHE_TOKENS else "skipped"

@@ -67,7 +67,7 @@ def test_the_tool_is_there_from_the_first_request_and_no_process_starts_before_a
         use(claude, "Read", file_path=str(claude.project / "long.py"), limit=3)
         use(claude, "Write", file_path=str(claude.project / "new.py"), content="new")
         assert len(starts.read_text().split()) == 1
-    assert '"op":"guard"' not in asked_of_it.read_text()
+    assert '"view":' not in asked_of_it.read_text()  # which is the costly part
     assert '"op":"recall"' in asked_of_it.read_text()
     assert all(event.get("permission_denials", []) == [] for event in claude.events)
 

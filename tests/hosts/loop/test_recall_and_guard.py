@@ -7,7 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 import jevfold
-from jevfold.hosts.loop import quoting
+from jevfold.hosts.loop import outgoing
 from jevfold.session.auto_recall import is_suggestion
 from rig.api_rules import violations
 from rig.work import Loop, folded_name, id_in, rewrites, source, user
@@ -107,10 +107,10 @@ def test_only_what_a_failure_is_about_brings_a_quote(loop, arguments, output, is
 
 def test_a_quote_reads_only_the_last_message(loop, monkeypatch):
     loop.history.append(user(f"Explain {folded_name(loop.send(), 'part0')}."))
-    read, view_of = [], quoting.view_of
-    monkeypatch.setattr(quoting, "view_of", lambda m, f: read.append(len(m)) or view_of(m, f))
+    read, view_of = [], outgoing.view_of
+    monkeypatch.setattr(outgoing, "view_of", lambda m, *f: read.append(len(m)) or view_of(m, *f))
     request = loop.send()
-    assert read == [1]
+    assert set(read) == {1}
     assert [is_suggestion(block["text"]) for block in request[-1]["content"]] == [False, True]
 
 

@@ -1,4 +1,4 @@
-"""The Claude Code plugin: a JavaScript shim in `bundle`, and the process that answers it."""
+"""The Claude Code plugin: a JavaScript shim in `bundle`, and its side of the worker."""
 
 from pathlib import Path
 

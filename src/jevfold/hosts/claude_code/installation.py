@@ -82,7 +82,7 @@ def run_client(program: str, *arguments: str) -> str:
 
 def check_interpreter(python: str) -> None:
     """Start it as the shim does."""
-    modules = "jevfold.hosts.claude_code.compaction, jevfold.hosts.claude_code.worker"
+    modules = "jevfold.session.engine, jevfold.hosts.worker"
     command = [python, "-E", "-P", "-c", f"import {modules}"]
     _run(command, f"{python} cannot import jevfold without PYTHONPATH")
 

@@ -1,15 +1,24 @@
 """Read the client's rows, and all that it hides behind them, into exchanges.
 
-A row is one block of a response, one result or one prompt. Attachments and hidden messages are
-not shown: they are *riders*, which stay or go with the row before them.
+The client shows a plugin its history as *rows*: one block of a response, one result or one prompt
+each. A row's *handle* is the uuid of its record in the transcript. Attachments and hidden messages
+get no row. They are *riders*: the client keeps or drops them with the row before them.
 """
 
+import json
+import mmap
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
+from jevfold.formats.claude_code.branch import live_branch
 from jevfold.formats.claude_code.records import (
     Block,
     Record,
@@ -20,7 +29,6 @@ from jevfold.formats.claude_code.records import (
     text_at,
 )
 from jevfold.formats.claude_code.view import shown_in
-from jevfold.hosts.claude_code.quoting import unquoted
 from jevfold.session import auto_recall
 
 ClientRow = Mapping[str, Any]
@@ -37,7 +45,13 @@ _RESTORED = (
     "plan_mode",
     "skill_listing",
 )
-_PASSING = ("_reminder", "token_usage")
+_SHORT_LIVED = ("_reminder", "token_usage")
+_OPENING = (
+    "<system-reminder>\nQuoted output of a tool, a hook or the client, attached here earlier. "
+    "It is not the user's words.\n"
+)
+_CLOSING = "\n</system-reminder>"
+_QUOTE = re.compile(rf"{re.escape(_OPENING)}(`{{3,}})\n(.*)\n\1{_CLOSING}", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -51,6 +65,7 @@ class Message:
 @dataclass(eq=False)
 class Rider(Message):
     is_disposable: bool = False
+    """It may vanish with its row: the client attaches it again, or it is out of date."""
     may_hide_media: bool = False
 
 
@@ -60,7 +75,7 @@ class Row(Message):
     response: str | None = None
     riders: list[Rider] = field(default_factory=list)
     is_shadow: bool = False
-    """A call's second result. The client sends only the first, but keeps this one's riders."""
+    """A second result of one call. The client sends only the first, but this one's riders too."""
 
     def ids(self, kind: str, key: str) -> set[str]:
         return {block[key] for block in self.blocks if block.get("type") == kind}
@@ -93,7 +108,32 @@ def read_exchanges(
     return list(_grouped(rows))
 
 
-def blocks_in(row: ClientRow) -> list[Block]:
+def records_behind(
+    handles: Sequence[str], transcript: str | None, journal: Sequence[dict[str, Any]]
+) -> list[Record]:
+    """The rows' records and the hidden ones between them, in the client's order.
+
+    The transcript can lag behind, so the shim's `journal` of new records supplies the rest.
+    """
+    wanted = {*handles} - {entry["uuid"] for entry in journal} | {*handles[:1]}
+    saved = []
+    for record in _newest_first(Path(transcript)) if transcript else ():
+        saved.append(record)
+        wanted.discard(record.get("uuid", ""))
+        if not wanted:
+            break
+    on_disk = {record.get("uuid") for record in saved}
+    newest = takewhile(lambda entry: entry["uuid"] not in on_disk, reversed(journal))
+    records = live_branch(saved[::-1], Counter()) + [*map(_as_record, newest)][::-1]
+    return [record for record in records if not record.get("isDisplayOnly")]
+
+
+def quoted(text: str) -> str:
+    """A rider that is written out as a row would pass for the user's words, so it is fenced."""
+    return _OPENING + auto_recall.fenced(text) + _CLOSING
+
+
+def _blocks_in(row: ClientRow) -> list[Block]:
     """What the row itself shows, which leaves out thinking, media and loaded tools."""
     results = [
         {"type": "tool_result", "tool_use_id": r["tool_use_id"], "content": r["text"]}
@@ -120,7 +160,7 @@ def is_text(block: Block) -> bool:
 
 
 def _row(index: int, given: ClientRow, record: Record | None) -> Row:
-    role, blocks = given["role"], blocks_in(given)
+    role, blocks = given["role"], _blocks_in(given)
     if record is None:  # what rides on it is unknown, so it must keep its handle
         if role == "assistant" and not blocks:
             blocks = [{"type": "thinking"}]
@@ -132,8 +172,8 @@ def _row(index: int, given: ClientRow, record: Record | None) -> Row:
     if not (given["toolResults"] and all(map(is_text, shown.blocks))):
         blocks = shown.blocks
     row = Row(role, blocks, shown.voice, index=index, response=response_of(record))
-    if role == "user" and (quote := unquoted(given["text"])) is not None:
-        row.blocks, row.voice = as_blocks(quote), Voice.HOST
+    if role == "user" and (quote := _QUOTE.fullmatch(given["text"])):
+        row.blocks, row.voice = as_blocks(quote[2]), Voice.HOST
     return row
 
 
@@ -144,7 +184,7 @@ def _rider(record: Record, has_queued_media: bool) -> Rider | None:
     kind = text_at(object_at(record, "attachment"), "type") or ""
     text = text_at(shown.blocks[0], "text") or ""
     is_hint = kind == "hook_additional_context" and auto_recall.is_suggestion(text)
-    is_disposable = is_hint or kind in _RESTORED or kind.endswith(_PASSING)
+    is_disposable = is_hint or kind in _RESTORED or kind.endswith(_SHORT_LIVED)
     voice = shown.voice or (voice_of_user_text(text) if text else Voice.HOST)
     return Rider(
         "user",
@@ -179,3 +219,34 @@ def _grouped(rows: Sequence[Row]) -> Iterator[Exchange]:
         answered |= results
     if exchange.rows:
         yield exchange
+
+
+def _newest_first(path: Path) -> Iterator[Record]:
+    """A transcript keeps every earlier context too, so only its end is read."""
+    if not path.stat().st_size:
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = len(data)
+        while end > 0:
+            start = data.rfind(b"\n", 0, end)
+            if data.find(b'"parentUuid"', start + 1, end) >= 0:
+                with suppress(ValueError):  # a line torn by a kill
+                    yield json.loads(data[start + 1 : end])
+            end = start
+
+
+def _as_record(entry: dict[str, Any]) -> Record:
+    message = entry["message"]
+    kind, content = message["type"], message["content"]
+    record = {"uuid": entry["uuid"], "type": kind, "isMeta": message.get("isMeta")}
+    text = "\n".join(block["text"] for block in content if block["type"] == "text")
+    if kind == "attachment":
+        attachment = {"type": message["name"], "prompt": text}
+        return record | {
+            "attachment": attachment,
+            "rendered": [{"content": content}],
+            "noted": True,
+        }
+    if kind == "system":
+        return record | {"subtype": message.get("name"), "content": text}
+    return record | {"message": {"role": kind, "content": content}}

@@ -4,41 +4,37 @@ import asyncio
 import logging
 import os
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from jevfold.api import Compaction, compact
-from jevfold.archive import (
-    Archive,
-    MemoryArchive,
-    PlanStore,
-    Store,
-    checked_name,
-    open_archive,
-    own_archive,
-)
+from jevfold.api import Compaction
+from jevfold.archive import Archive, open_archive
 from jevfold.core.ranking import Judge
+from jevfold.core.view import Part
 from jevfold.errors import InputError, UsageError
+from jevfold.formats.recognition import view_of
 from jevfold.hosts.loop.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
-from jevfold.hosts.loop.quoting import patch_for, suggestion_for
-from jevfold.hosts.loop.request import Request, Size
+from jevfold.hosts.loop.outgoing import Outgoing, Size
 from jevfold.judges.choice import judge_for
-from jevfold.recalling import TOOL_NAME, recall_media, recall_page
-from jevfold.session import guard
-from jevfold.session.triggers import DEFAULT_WINDOW_TOKENS, Triggers, check_size, is_users_turn
+from jevfold.recalling import TOOL_NAME
+from jevfold.session import Session, Usage
+from jevfold.session.auto_recall import newest_question
+from jevfold.session.triggers import is_users_turn
 from jevfold.settings import Settings, settings_for
 
+DEFAULT_WINDOW_TOKENS = 200_000
 _CONVERSATIONS_IN_MEMORY = 64
 _log = logging.getLogger("jevfold")
 
 
 @dataclass
 class _Conversation:
-    name: str
-    request: Request
+    session: Session
+    request: Outgoing
     lock: threading.Lock = field(default_factory=threading.Lock)
     last_sent: Size | None = None
     surplus: int = 0
@@ -87,12 +83,9 @@ class Compactor:
         sizes = (self._settings.target_tokens, self._settings.ceiling_tokens)
         self._ceiling = min(filter(None, sizes), default=None)
         self._window, self._trigger, self._reserve = window_tokens, trigger_tokens, reserve_tokens
-        self._triggers(None)
-        self.archive = own_archive(self._settings) if archive is None else open_archive(archive)
+        self._limits(None)
+        self.archive = open_archive(archive, self._settings)
         self.recall_name = recall_name
-        self._plans: PlanStore = (
-            self.archive if isinstance(self.archive, PlanStore) else MemoryArchive()
-        )
         self._auto_recall, self._on_compaction = auto_recall, on_compaction
         self._workspace = None if workspace is None else Path(workspace).expanduser().absolute()
         self._conversations: OrderedDict[str, _Conversation] = OrderedDict()
@@ -115,9 +108,9 @@ class Compactor:
         """
         if not isinstance(history, list | tuple):
             raise InputError(f"the history must be a list, not {type(history).__name__}")
-        check_size("reported_tokens", reported_tokens, 0)
-        check_size("model_window_tokens", model_window_tokens, 0)
-        triggers, state = self._triggers(model_window_tokens), self._state_of(conversation)
+        _check_size("reported_tokens", reported_tokens, 0)
+        _check_size("model_window_tokens", model_window_tokens, 0)
+        (limit, trigger), state = self._limits(model_window_tokens), self._state_of(conversation)
         request, compaction = state.request, None
         with state.lock:
             request.read(history)
@@ -125,11 +118,14 @@ class Compactor:
             if reported_tokens and last and last.length < len(history) and request.continues(last):
                 state.surplus = max(0, reported_tokens - last.tokens)
             at_users_turn = is_users_turn(request.parts)
-            if force or triggers.is_due(tokens, request.tokens_left, state.surplus, at_users_turn):
-                ceiling = self._ceiling or triggers.ceiling(request.fixed_tokens(), state.surplus)
-                compaction = self._compact(state, ceiling)
+            left = request.tokens_left + state.surplus
+            usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
+            if force or state.session.is_due(usage, at_users_turn):
+                compaction = self._compact(state, usage)
             if self._auto_recall and request.has_folds:
-                self._quote(state)
+                question, others = newest_question(request.parts)
+                if found := state.session.suggestion(question, lambda: others, request.offered):
+                    request.add_quote(*found)
             state.last_sent, messages = request.size, request.messages()
         if compaction:
             self._report(replace(compaction, messages=messages), at_users_turn)
@@ -147,7 +143,7 @@ class Compactor:
 
     def answer(self, call: Any, conversation: str) -> dict[str, Any] | None:
         """The result for a call of the recall tool or a refused call. None: run it yourself."""
-        checked_name(conversation)
+        session = self._session(conversation)
         asked = read_call(call)
         if asked is None:
             return None
@@ -155,10 +151,9 @@ class Compactor:
             refusal = self.refusal(asked.tool, asked.arguments, conversation)
             return result_for(asked, refusal, is_refusal=True) if refusal else None
         query, lines = asked.arguments.get("query", ""), asked.arguments.get("lines")
-        image = self.recall_image(query, conversation)
-        if image and image["type"] == IMAGE_TYPES.get(asked.form):
-            return result_for(asked, [image])
-        return result_for(asked, self.recall(query, conversation, lines))
+        text, media = session.recall(query, lines)
+        is_shown = media and asked.form in IMAGE_TYPES and media.get("type") == IMAGE_TYPES[asked.form]
+        return result_for(asked, [media] if is_shown else text)
 
     async def aanswer(self, call: Any, conversation: str) -> dict[str, Any] | None:
         """`answer`, in a thread."""
@@ -166,84 +161,83 @@ class Compactor:
 
     def recall(self, query: str, conversation: str, lines: str | None = None) -> str:
         """What the recall tool answers: one page of text, or what went wrong."""
-        checked_name(conversation)  # a stray None must not open every conversation
-        return recall_page(self.archive, conversation, query, lines)
+        return self._session(conversation).recall(query, lines).text
 
     def recall_image(self, query: str, conversation: str) -> dict[str, Any] | None:
         """The Anthropic or Responses image block that the query names, if it names one."""
-        checked_name(conversation)
-        block = recall_media(self.archive, conversation, query)
+        block = self._session(conversation).recall(query).media
         return block if block and block.get("type") in IMAGE_TYPES.values() else None
 
     def refusal(self, tool: str, arguments: Mapping[str, Any], conversation: str) -> str | None:
         """Why the call would destroy work and must not run, in words for the model, or None."""
-        checked_name(conversation)
+        session = self._session(conversation)
+
+        def in_view() -> list[Part]:
+            state = self._state_of(conversation)
+            with state.lock:
+                return state.request.parts
+
         if tool == self.recall_name:
             return None
-        call = (self.archive, conversation, tool, arguments)
-        refusal = guard.marker_refusal(*call)
-        if refusal or self._workspace is None:
-            return refusal
-        state = self._state_of(conversation)
-        with state.lock:
-            in_view = state.request.parts
-        return guard.overwrite_refusal(*call, in_view, self._workspace)
+        return session.refusal(tool, arguments, in_view, self._workspace)
 
     def forget(self, conversation: str) -> None:
         """Remove the conversation's originals and plans, from the archive and from memory."""
         with self._state_of(conversation).lock:
             self.archive.forget(conversation)
-            if isinstance(self._plans, MemoryArchive):
-                self._plans.forget(conversation)
         with self._lock:
             self._conversations.pop(conversation, None)
 
+    def _session(self, conversation: str) -> Session:
+        return Session(conversation, self.archive, self._settings, self._own_judge)
+
     def _state_of(self, conversation: str) -> _Conversation:
-        checked_name(conversation)
+        session = self._session(conversation)
         with self._lock:
             state = self._conversations.pop(conversation, None)
-            state = state or _Conversation(conversation, Request(self._plans, conversation))
+            state = state or _Conversation(session, Outgoing(self.archive, conversation))
             self._conversations[conversation] = state
             if len(self._conversations) > _CONVERSATIONS_IN_MEMORY:
                 self._conversations.popitem(last=False)
         return state
 
-    def _triggers(self, model_window: int | None) -> Triggers:
-        window = self._window
+    def _limits(self, model_window: int | None) -> tuple[int, int]:
+        """The size past which any request compacts, and the one past which a user's turn does."""
+        window, trigger, reserve = self._window, self._trigger, self._reserve
         if window is None:
             window = min(model_window or DEFAULT_WINDOW_TOKENS, DEFAULT_WINDOW_TOKENS)
-        triggers = Triggers.checked(window, self._trigger, self._reserve)
-        if self._ceiling and self._ceiling >= triggers.trigger:
+        _check_size("window_tokens", window, 10)
+        _check_size("trigger_tokens", trigger, 2)
+        _check_size("reserve_tokens", reserve, 0)
+        limit = window - (window // 10 if reserve is None else reserve)
+        if limit < (trigger or 3):
+            raise UsageError(
+                f"a window of {window:,} tokens, less a reserve of {window - limit:,}, leaves "
+                f"{f'less than the trigger of {trigger:,}' if trigger else 'no room for messages'}"
+            )
+        trigger = trigger or limit * 5 // 6
+        if self._ceiling and self._ceiling >= trigger:
             raise UsageError(
                 f"a compaction to {self._ceiling:,} tokens (target_tokens or ceiling_tokens) "
-                f"would not get below the trigger of {triggers.trigger:,}"
+                f"would not get below the trigger of {trigger:,}"
             )
-        return triggers
+        return limit, trigger
 
-    def _compact(self, state: _Conversation, ceiling: int) -> Compaction | None:
+    def _compact(self, state: _Conversation, usage: Usage) -> Compaction | None:
         """None if nothing could leave."""
-        draft = state.request.draft()
-        done = compact(
-            draft.messages,
-            conversation=state.name,
-            archive=self.archive,
-            ceiling_tokens=ceiling,
-            judge=self._own_judge,
-            settings=self._settings,
-        )
-        patch = draft.patch_to(done.messages)
-        state.request.add(patch._replace(tokens_left=done.stats.tokens_after))
-        if done.stats.shortfall:
-            _log.warning("conversation %r: %s", state.name, done.stats.shortfall)
-        if self._auto_recall and isinstance(self.archive, Store):
-            self.archive.index(state.name)  # or the next prompt would wait for it
+        start, session, draft = time.perf_counter(), state.session, state.request.draft()
+        # A size that the caller set stands in place of the window's ceiling.
+        proposal = session.propose(view_of(draft.messages), None if self._ceiling else usage)
+        messages, plan = session.commit(proposal), proposal.plan
+        stats = plan.stats._replace(seconds=time.perf_counter() - start)
+        patch = draft.patch_to(messages)
+        state.request.add(patch._replace(tokens_left=stats.tokens_after))
+        if stats.shortfall:
+            _log.warning("conversation %r: %s", session.conversation, stats.shortfall)
+        if self._auto_recall:
+            self.archive.index(session.conversation)  # or the next prompt would wait for it
+        done = Compaction(messages, plan.decisions, stats, session.conversation, self.archive)
         return done if draft.is_changed_by(patch) else None
-
-    def _quote(self, state: _Conversation) -> None:
-        request = state.request
-        found = suggestion_for(request.parts, self.archive, state.name, request.offered)
-        if found and (patch := patch_for(found.text, request)):
-            request.add(patch._replace(quote=found.text, offered=found.keys))
 
     def _report(self, compaction: Compaction, at_users_turn: bool) -> None:
         stats = compaction.stats
@@ -259,3 +253,8 @@ class Compactor:
             _log.warning("conversation %r: %s", compaction.conversation, warning)
         if self._on_compaction:
             self._on_compaction(compaction)
+
+
+def _check_size(name: str, size: int | None, least: int) -> None:
+    if size is not None and (type(size) is not int or size < least):
+        raise UsageError(f"{name} must be a whole number from {least} up, not {size!r}")

@@ -1,20 +1,26 @@
-"""Name each prefix of a history by its content, without hashing all of it for every request."""
+"""Recognise a history from one request to the next.
+
+A message counts as the same whether it is an SDK's object or its saved JSON, and wherever the
+caller has moved its cache marks.
+"""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 from jevfold.core.limits import check_depth
-from jevfold.hosts.loop.plain import as_blocks, plain, unmarked
 
 _NEVER_EDITED = ("system", "developer")
+_CACHE_MARK = "cache_control"
+_TAKE_NO_MARK = ("thinking", "redacted_thinking")
 
 
 class Fingerprints:
-    """It compares with copies, because callers change messages in place.
+    """A hash for each prefix of a history. Only new and changed messages are hashed again.
 
+    Changes are found by comparing with copies, because callers change messages in place.
     A copy shares its strings with the caller's message, so it is small and quick to compare.
     """
 
@@ -23,7 +29,7 @@ class Fingerprints:
         self._digests: list[bytes] = []
         self._prefixes = [""]
         self.reworded: dict[int, Any] = {}
-        """The system messages, as they were, that changed in the last call and kept their name."""
+        """By place, the old form of each system message whose text changed in the last call."""
 
     def of_prefixes(self, history: Sequence[Any]) -> list[str]:
         """The entry at `n` names `history[:n]`. The list is valid until the next call."""
@@ -44,8 +50,53 @@ class Fingerprints:
         return prefixes
 
 
+def plain(value: Any) -> Any:
+    """A copy, with an SDK's objects in the form in which that SDK sends them."""
+    if isinstance(value, dict | Mapping):
+        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    return value
+
+
+def unmarked(message: Any) -> Any:
+    """A plain message or block without its cache marks. A call's arguments are left alone."""
+    if not isinstance(message, dict):
+        return message
+    fields = {key: value for key, value in message.items() if key != _CACHE_MARK}
+    if isinstance(fields.get("content"), list):
+        fields["content"] = [unmarked(block) for block in fields["content"]]
+    return fields
+
+
+def copy_mark(source: Mapping[str, Any], edited: dict[str, Any]) -> None:
+    """Mark the end of an edited message as the caller has marked the message it came from."""
+    if _CACHE_MARK in source:
+        edited[_CACHE_MARK] = source[_CACHE_MARK]
+    if mark := _last_mark(source.get("content")):
+        edited["content"] = as_blocks(edited["content"])
+        for block in reversed(edited["content"] or ()):
+            if block.get("type") not in _TAKE_NO_MARK:
+                block[_CACHE_MARK] = mark
+                return
+
+
+def as_blocks(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _last_mark(content: object) -> Any:
+    for block in reversed(content) if isinstance(content, list) else ():
+        if isinstance(block, dict) and (
+            mark := block.get(_CACHE_MARK) or _last_mark(block.get("content"))
+        ):
+            return mark
+    return None
+
+
 def _digest(message: Any) -> bytes:
-    """The same for an SDK's object and its saved JSON, and wherever the cache marks are."""
     fields = unmarked(plain(message))
     if isinstance(fields, dict):
         # A system message that states the time must not make each request a new conversation.

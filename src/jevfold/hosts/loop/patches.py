@@ -13,7 +13,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from jevfold.errors import ArchiveError, InputError
-from jevfold.hosts.loop.plain import plain, unmarked
+from jevfold.hosts.loop.fingerprints import plain, unmarked
 
 # Every format carries unknown fields through an edit, so this one tells where a message came from.
 _ORIGIN = "jevfold_origin"

@@ -1,10 +1,9 @@
-// Passes Claude Code's events to jevfold's Python and carries out the answers. It decides nothing
-// about what is kept. Until a conversation has been compacted, prompts and calls pass untouched.
+// Passes Claude Code's events to jevfold's Python and carries out the answers. It decides
+// nothing. Until a conversation has been compacted, prompts and calls pass untouched.
 
 import { mayBeSet } from "./early.js";
 import { noteProject, readJson } from "./launch.js";
 import { RECALL_TOOL } from "./recall-tool.js";
-import { mayOverwrite } from "./sieve.js";
 import { ask, isBusy } from "./worker.js";
 
 const MARKER = "[jevfold";
@@ -140,7 +139,7 @@ async function conversation($) {
   return current;
 }
 
-// A conversation that arrives with a past may have an archive: its own, or the one it was forked from.
+// A resumed or forked conversation may have an archive: its own, or that of its parent.
 async function opened($) {
   const state = await conversation($);
   await (state.opening ??= open($, state));
@@ -169,7 +168,8 @@ async function markArchived($, state) {
   await $.state.set({ plugin: "jevfold", key: "archive" }, state.id, { lasts: "transcript" });
 }
 
-// That value is saved when the turn ends. The fork of a killed turn is known by its first row.
+// The client saves that value only when the turn ends. For a turn that was killed, the first row
+// after each compaction is noted too, and a fork is recognised by that row.
 async function compactionStarts($) {
   return (await $.store.get("starts")) ?? [];
 }
@@ -225,16 +225,15 @@ async function compactEarly($) {
   await (firstLook ??= mayBeSet(hostOf($)).then((may) => may && readSettings($)).catch(() => {}));
   if (!(settings.compact_at_percent > 0)) return;
   const state = await conversation($);
-  const { tokens, threshold } = await usageOf($);
-  // Without room to have grown, it would try again after every turn.
-  const least = Math.max((threshold * settings.compact_at_percent) / 100, 1.4 * (state.tokensLeft ?? 0));
-  if (state.isEarly || !(tokens >= least)) return;
+  const usage = await usageOf($);
+  const asked = { op: "due", usage, tokensLeft: state.tokensLeft ?? 0 };
+  if (state.isEarly || !(await request($, asked).catch(() => {}))?.isDue) return;
   state.isEarly = true;
   $.clock.after(0, async () => {
     await $.command.run({ command: "compact" }).catch(() => {});
     showReport($);
     state.isEarly = false;
-    state.tokensLeft ??= tokens;
+    state.tokensLeft ??= usage.tokens;
   });
 }
 
@@ -262,12 +261,12 @@ async function recall($, { query, lines }) {
 
 async function refusal($, { tool, input, call }, agentId) {
   try {
-    const isWrite =
-      tool === "Write" ? await $.fs.exists(input.file_path) : tool === "Bash" && mayOverwrite(input.command);
-    if (!isWrite && !JSON.stringify(input).includes(MARKER)) return undefined;
     const asked = { op: "guard", tool, input, call, cwd: await $.session.cwd() };
     return (await requestWithView($, asked, agentId)).refusal;
   } catch (error) {
+    // With nobody to ask, work goes on, but for the calls that plainly could lose text.
+    const replacesFile = tool === "Write" && (await $.fs.exists(input.file_path));
+    if (!replacesFile && !JSON.stringify(input).includes(MARKER)) return undefined;
     return `jevfold could not check that this call loses nothing (${error.message}). Use Edit, and no marker.`;
   }
 }
@@ -314,7 +313,7 @@ async function usageOf($) {
   return { tokens, threshold, categories: breakdown.categories };
 }
 
-// Only this form leaves out what a compaction has replaced.
+// Without `as: "api"`, the list would include what a compaction has replaced.
 async function inView($, agentId) {
   const messages = await $.session.messages({ as: "api", agentId });
   return Array.isArray(messages) ? messages.flatMap((message) => message.content).map(withoutMedia) : [];
@@ -329,7 +328,7 @@ async function requestWithView($, asked, agentId) {
 async function request($, fields, seconds = SECONDS_FOR_A_LOOK_UP) {
   const { transcriptPath } = await $.session.info();
   const session = { conversation: current.id, transcriptPath, project: await $.session.root() };
-  return ask(hostOf($), { ...fields, ...session, options }, seconds);
+  return ask(hostOf($), { host: "claude-code", ...fields, ...session, options }, seconds);
 }
 
 async function logPath($) {

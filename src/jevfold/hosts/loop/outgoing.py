@@ -1,4 +1,7 @@
-"""One conversation's next request. All of it is a cache: the history and the archive rebuild it."""
+"""The messages to send next: the caller's history with the stored patches applied.
+
+All that is kept here is a cache, which the history and the archive can rebuild.
+"""
 
 import json
 import marshal
@@ -8,23 +11,22 @@ from typing import Any, NamedTuple
 from jevfold.archive import PlanStore
 from jevfold.core.markers import ids_named
 from jevfold.core.units import read_history
-from jevfold.core.view import Opaque, Part, Text, Voice
+from jevfold.core.view import Edits, Opaque, Part, Text, Voice
 from jevfold.errors import ArchiveError, InputError
-from jevfold.formats.recognition import Format, format_of, view_of
-from jevfold.hosts.loop.fingerprints import Fingerprints
+from jevfold.formats.recognition import format_of, view_of
+from jevfold.hosts.loop.fingerprints import Fingerprints, copy_mark
 from jevfold.hosts.loop.patches import Draft, Entry, Patch, chain_for, key_after, length_of
-from jevfold.hosts.loop.plain import copy_mark
 
 
 class Size(NamedTuple):
-    """Of the request for the history of this length and fingerprint."""
+    """How many tokens were sent for the history of this length and fingerprint."""
 
     length: int = 0
     fingerprint: str = ""
     tokens: int = 0
 
 
-class Request:
+class Outgoing:
     def __init__(self, store: PlanStore, conversation: str) -> None:
         self._store, self._conversation = store, conversation
         self._fingerprints = Fingerprints()
@@ -45,16 +47,9 @@ class Request:
         length = earlier.length
         return length < len(self._prefixes) and self._prefixes[length] == earlier.fingerprint
 
-    def fixed_tokens(self) -> int:
-        """Of system messages and unknown blocks, which no compaction can shorten."""
-        return _tokens([p for p in self._parts(self.messages()) if isinstance(p, Opaque)])
-
     def messages(self) -> list[Any]:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
         return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
-
-    def format(self) -> Format:
-        return format_of(self._history)
 
     def draft(self, last_only: bool = False) -> Draft:
         entries = [*self._layout, *range(self._covered, len(self._history))]
@@ -62,10 +57,23 @@ class Request:
         return Draft([self._message(entry) for entry in entries[start:]], entries[start:], start)
 
     def add(self, patch: Patch) -> None:
-        """Read back from the store, where another process may have come first."""
+        """Store it, then apply what the store holds: another process may have come first."""
         key = key_after(self._chain, self._prefixes)
         self._store.put_plan(self._conversation, key, patch.to_bytes())
         self._follow()
+
+    def add_quote(self, quote: str, keys: Sequence[str]) -> None:
+        """Add it at the very end, so that all that was sent before stays as it was."""
+        format, draft = format_of(self._history), self.draft(last_only=True)
+        view = view_of(draft.messages, format)
+        # A server's call that is still open, however far back, forbids text after the results.
+        may_be_open = format == "anthropic" and any(type(part) is Opaque for part in self.parts)
+        if may_be_open or not view.parts:
+            draft = self.draft()
+            view = view_of(draft.messages, format)
+        patch = draft.patch_to(view.apply(Edits(notes={len(view.parts) - 1: [quote]})))
+        if draft.is_changed_by(patch):
+            self.add(patch._replace(quote=quote, offered=keys))
 
     def _start_over(self) -> None:
         self._chain: list[str] = []
@@ -78,7 +86,7 @@ class Request:
         """The size after the last compaction."""
         self.offered: set[str] = set()
         self.size = Size()
-        """Of as much of the history as has been measured."""
+        """It covers the history as far as that has been measured."""
 
     def _follow(self) -> None:
         """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
@@ -108,7 +116,7 @@ class Request:
             self.size = Size()
 
     def _measure(self) -> None:
-        """Only what has been added since the last time."""
+        """Count only the messages that were added since the last time."""
         length = self.size.length
         if not length:
             self.parts, self.has_folds = [], False
@@ -133,7 +141,7 @@ class Request:
     def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
         try:
             return view_of(messages).parts
-        except InputError:  # read as a whole, it is named by its place in the history
+        except InputError:  # raise it again from the whole history, with the right message number
             view_of(self._history)
             raise
 

@@ -1,0 +1,215 @@
+"""The process behind an agent's plugin. It answers each line of JSON with one, until input ends.
+
+Every request has `id`, `protocol`, `host`, `op`, `conversation`, `project` (a folder),
+`transcriptPath` (may be empty) and `options` (the plugin's own settings). The answer repeats `id`,
+and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own form, which its
+`Adapter` reads.
+
+| op | Also takes | Answers |
+|---|---|---|
+| settings | | The `[plugin]` settings in force. |
+| open | `earlier`: a conversation that this one continues | `isArchived` |
+| due | `usage`, `tokensLeft` | `isDue`: whether to compact now, after a turn |
+| compact | HISTORY, `usage`, `model`, `trigger`, `focus` | `outcome`, `line`, `warnings`, |
+| | | `before`; if folded, `after` and `rows` |
+| preview | The same | `text` |
+| archive | HISTORY | Nothing. It comes before the host's own summary. |
+| recall | `query`, `lines` | `text`, `image` |
+| hint | `text`, `offered`; for a failed call, `call` (its id) and `input` | `text`, `keys` |
+| guard | `tool`, `input`, `call`, `cwd` | `refusal` |
+| status | `usage` | `text` |
+
+`hint` and `guard` may answer `needsView`. The plugin then asks again, with what the model sees
+in `view`.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from jevfold.archive import own_archive
+from jevfold.core.text.surrogates import without_surrogates
+from jevfold.core.view import Call, Part, View
+from jevfold.errors import JevfoldError, UsageError
+from jevfold.session import Proposal, Session, Usage, auto_recall
+from jevfold.settings import Settings, load, plugin_layer
+
+PROTOCOL = 1
+"""Raise it when a plugin that is already installed would misunderstand the answers."""
+_ADAPTERS = {"claude-code": "jevfold.hosts.claude_code.adapter"}
+
+Fields = Mapping[str, Any]
+Answer = dict[str, Any]
+
+
+class Adapter(Protocol):
+    """A module that reads one host's requests. Only `history` may load numpy."""
+
+    def history(self, request: Fields) -> View:
+        """What its `apply` returns goes back as `rows`."""
+        ...
+
+    def usage(self, request: Fields) -> Usage: ...
+
+    def in_view(self, request: Fields) -> Iterable[Part]: ...
+
+
+def serve(lines: Iterable[bytes], write: Callable[[bytes], None]) -> None:
+    # A plugin cannot unset the variables that a project chose, so it empties them.
+    for name in [name for name, value in os.environ.items() if not value]:
+        del os.environ[name]
+    for line in lines:
+        request = json.loads(line)
+        answer = without_surrogates(_answer(request)) | {"id": request["id"]}
+        write(json.dumps(answer).encode() + b"\n")
+        if answer.get("outcome") == "folded":  # while the host stores the new rows
+            with suppress(JevfoldError):  # the next search tries again, and reports
+                own_archive().index(request["conversation"])
+
+
+def _answer(request: Fields) -> Answer:
+    try:
+        if request["protocol"] != PROTOCOL:
+            raise UsageError("the plugin and the package differ in version; run `jevfold install`")
+        return cast(Answer, getattr(_Operations(request), f"op_{request['op']}")())
+    except _ViewNeededError:
+        return {"needsView": True}
+    except JevfoldError as error:
+        return {"error": str(error)}
+    except Exception as error:  # the user is told, and the host carries on without us
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+class _ViewNeededError(Exception):
+    pass
+
+
+class _Operations:
+    def __init__(self, request: Fields) -> None:
+        self.request, self.conversation = request, request["conversation"]
+        self.host = cast(Adapter, import_module(_ADAPTERS[request.get("host", "claude-code")]))
+        self.archive = own_archive()
+        self.session = Session(self.conversation, self.archive)
+        """With default settings, so that a fault in the user's never stops recall or the guard."""
+        self.warnings: list[str] = []
+
+    @cached_property
+    def settings(self) -> Settings:
+        """A project's file that cannot be used is left out, so that it cannot force a summary."""
+        options = plugin_layer(self.request["options"])
+        try:
+            return load(options, project=self.request["project"])
+        except UsageError as error:
+            self.warnings.append(f"The project's settings are ignored. {error}")
+            return load(options, project=None)
+
+    def op_settings(self) -> Answer:
+        return vars(self.settings.plugin)
+
+    def op_open(self) -> Answer:
+        if self.request.get("earlier") not in (None, self.conversation):
+            self.archive.continue_from(self.conversation, self.request["earlier"])
+        is_archived = bool(self.archive.contents(self.conversation))
+        if is_archived:
+            self._note_transcript()
+            self.archive.index(self.conversation)
+        return {"isArchived": is_archived}
+
+    def op_due(self) -> Answer:
+        usage = self.host.usage(self.request)._replace(tokens_left=self.request["tokensLeft"])
+        return {"isDue": replace(self.session, settings=self.settings).is_due(usage)}
+
+    def op_compact(self) -> Answer:
+        proposal = self._propose(looks_only=False)
+        answer: Answer = {"outcome": proposal.verdict, "before": proposal.before}
+        if proposal.verdict == "folded":
+            answer |= {"rows": self.session.commit(proposal), "after": proposal.after}
+            self._note_transcript()
+        return answer | {"line": proposal.line, "warnings": self.warnings}
+
+    def op_preview(self) -> Answer:
+        return {"text": "\n".join([*self._propose(looks_only=True).preview, *self.warnings])}
+
+    def op_archive(self) -> Answer:
+        self.session.archive_whole(self.host.history(self.request))
+        self._note_transcript()
+        self.archive.index(self.conversation)
+        return {}
+
+    def op_recall(self) -> Answer:
+        text, media = self.session.recall(self.request.get("query", ""), self.request.get("lines"))
+        return {"text": text, "image": media if media and media.get("type") == "image" else None}
+
+    def op_hint(self) -> Answer:
+        question = self.request["text"]
+        if "call" in self.request:
+            question = auto_recall.about_failure(question, self.request["input"])
+        found = self.session.suggestion(question, self._in_view, set(self.request["offered"]))
+        return {"text": found.text, "keys": found.keys} if found else {}
+
+    def op_guard(self) -> Answer:
+        tool, arguments, folder = (self.request[key] for key in ("tool", "input", "cwd"))
+        return {"refusal": self.session.refusal(tool, arguments, self._in_view, Path(folder))}
+
+    def op_status(self) -> Answer:
+        from importlib.metadata import version
+
+        settings, usage = self.settings, self.host.usage(self.request)
+        entries = self.archive.contents(self.conversation)
+        early = settings.plugin.compact_at_percent
+        size = f"{usage.tokens:,} tokens" if usage.tokens else "not measured yet"
+        lines = [
+            f"Version {version('jevfold')} is active. "
+            f"Judge: {settings.judge}. Profile: {settings.profile}.",
+            f"Context: {size}; the client compacts at {usage.limit:,}.",
+            f"Archive: {len(entries):,} originals of this conversation "
+            f"({sum(entry.bytes for entry in entries) / 1000:,.0f} KB), in {self.archive.location}",
+            f"Automatic recall: {'on' if settings.plugin.auto_recall else 'off'}. "
+            f"Early compaction: {f'at {early:g}%' if early else 'off'}.",
+        ]
+        return {"text": "\n".join([*lines, *self.warnings])}
+
+    def _propose(self, looks_only: bool) -> Proposal:
+        from jevfold.judges.choice import judge_for
+
+        request, settings = self.request, _in_time(self.settings)
+        judge = judge_for(settings, looks_only=looks_only)
+        proposal = replace(self.session, settings=settings, judge=judge).propose(
+            self.host.history(request),
+            self.host.usage(request),
+            request["trigger"] if request["trigger"] in ("auto", "early") else "manual",
+            # A host tells the main conversation's model, and a subagent may run on another.
+            model="" if request.get("isSubagent") else request["model"],
+            focus=request.get("focus"),
+        )
+        self.warnings += proposal.plan.stats.warnings
+        return proposal
+
+    def _in_view(self) -> Sequence[Part]:
+        """Without the call that the request is about."""
+        if "view" not in self.request:
+            raise _ViewNeededError
+        parts, own = self.host.in_view(self.request), self.request.get("call")
+        return [part for part in parts if not (isinstance(part, Call) and part.id == own)]
+
+    def _note_transcript(self) -> None:
+        """Keep the originals as long as the transcript."""
+        if path := self.request["transcriptPath"]:
+            self.archive.note_transcript(self.conversation, path, self.request["project"])
+
+
+def _in_time(settings: Settings) -> Settings:
+    """A late remote judge must leave the local one time to finish before the plugin gives up."""
+    most = settings.plugin.timeout_seconds / 2
+    jev, second = settings.jev, settings.second_opinion
+    return replace(
+        settings,
+        jev=replace(jev, deadline_seconds=min(jev.deadline_seconds, most)),
+        second_opinion=replace(second, deadline_seconds=min(second.deadline_seconds, most)),
+    )
