@@ -10,6 +10,7 @@ from jevfold.formats.openai import ChatView, ResponsesView
 from rig.api_rules import violations
 from rig.messages import signed
 from rig.openai_rules import chat_violations, responses_violations
+from rig.rows import ClientView
 from rig.transcripts import Log, sent
 
 
@@ -110,5 +111,8 @@ FORMATS = {
     "anthropic": Format(lambda held, new: signed(held + new), AnthropicView, violations),
     "claude-code": Format(
         _extended_transcript, TranscriptView, lambda records: violations(_request(records))
+    ),
+    "plugin": Format(
+        _extended_transcript, ClientView, lambda records: violations(_request(records))
     ),
 }

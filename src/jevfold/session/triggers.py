@@ -64,7 +64,7 @@ class Gauge(NamedTuple):
         limit, trigger = usage.limit, usage.trigger or usage.limit
         if usage.overhead is None:
             # Capped, because a count that adds up a server's own tool rounds would leave no room.
-            overhead, scale = min(max(0, usage.tokens - estimate), trigger // 2), 1.0
+            overhead, scale = min(max(0, usage.tokens - estimate), trigger // 4), 1.0
         else:
             overhead, scale = usage.overhead, (usage.tokens - usage.overhead) / max(estimate, 1)
             scale = min(scale, _MOST_SCALE) if scale >= _LEAST_SCALE else 1.0

@@ -11,7 +11,7 @@ import pytest
 
 from jevfold.hosts.claude_code import BUNDLE
 from rig.client import client_folder
-from rig.sessions import compact, script
+from rig.sessions import RECALL, compact, fill, folded_names, script, use
 
 REPOSITORY = Path(__file__).parents[3]
 
@@ -105,3 +105,18 @@ def test_install_takes_over_from_the_marketplace_route_and_doctor_tells_each_fau
     assert list(found) == ["client", "interpreter", "settings"]
     assert "claude update" in found["client"]
     assert "judeg" in found["settings"]
+
+
+def test_the_plugin_of_release_0_1_works_with_this_package(claude):
+    released = ("--plugin-dir", str(Path(__file__).with_name("released")))
+    with claude.started(*released):
+        fill(claude, range(4))
+        claude.say("/compact")
+        claude.say("Carry on.")
+        name = folded_names(claude)[0]
+        refused = use(claude, "Bash", command="echo new > src/module_0.py")
+        assert "Read the file first" in refused["content"]
+    assert claude.notices()[-1].endswith("no summary")
+    with claude.started(*released, "--resume", claude.conversation_id, "--fork-session"):
+        assert f"def {name}(order)" in use(claude, RECALL, query=name)["content"]
+        assert "is active" in claude.say("/jevfold")[-1]["result"]

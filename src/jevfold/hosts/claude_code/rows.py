@@ -170,11 +170,21 @@ def _row(index: int, given: ClientRow, record: Record | None) -> Row:
         return Row(role, [], pinned=True, index=index)
     # The client can shorten a result after storing it, so the row has the last word on plain text.
     if not (given["toolResults"] and all(map(is_text, shown.blocks))):
-        blocks = shown.blocks
+        blocks = list(map(_with_one_text, shown.blocks))
     row = Row(role, blocks, shown.voice, index=index, response=response_of(record))
     if role == "user" and (quote := _QUOTE.fullmatch(given["text"])):
         row.blocks, row.voice = as_blocks(quote[2]), Voice.HOST
     return row
+
+
+def _with_one_text(block: Block) -> Block:
+    """A rebuilt result holds one text, so its texts are folded as one."""
+    inner = as_blocks(block.get("content")) if block.get("type") == "tool_result" else []
+    if len(inner) < 2:
+        return block
+    text = "\n".join(part["text"] for part in inner if part.get("type") == "text")
+    others = [part for part in inner if part.get("type") != "text"]
+    return block | {"content": [*as_blocks(text or None), *others]}
 
 
 def _rider(record: Record, has_queued_media: bool) -> Rider | None:

@@ -43,7 +43,7 @@ class RowsView:
         count = 0
         for exchange in self._exchanges:
             for row in exchange.rows:
-                if _pin_pasted_media(row):
+                if _carries_media(row):
                     anchored |= row.ids("tool_result", "tool_use_id")
             messages = _sent(exchange)
             self._messages += messages
@@ -116,6 +116,8 @@ class _Rebuilder:
             row for row in exchange.rows if row in edited or any(r in edited for r in row.riders)
         }
         """The rows that lose their handles."""
+        self._markers: list[str] = []
+        """Of images in results. Joined to a folded text, they would make the fold unreadable."""
 
     def run(self) -> None:
         self._write_response()
@@ -125,6 +127,7 @@ class _Rebuilder:
             self._released |= {row for row in self._exchange.answers if self._can_release(row)}
         for row in self._exchange.answers:
             self._write_answer(row)
+        self._into.rows += map(_text_row, self._markers)
         for row in self._exchange.rows:
             for rider in row.riders if row in self._released else ():
                 if not rider.is_disposable:
@@ -159,16 +162,16 @@ class _Rebuilder:
         if row not in self._released:
             self._into.rows.append(row.index)
             return
-        blocks = self._blocks(row)
-        results = [
-            {
-                "tool_use_id": block["tool_use_id"],
-                "text": "\n".join(_texts(as_blocks(block.get("content")))),
-                "isError": bool(block.get("is_error")),
-            }
-            for block in blocks
-            if block["type"] == "tool_result"
-        ]
+        if row.is_shadow:  # it was kept only for its riders
+            if self._is_tied(row):
+                self._into.refused.update(row.riders)
+            return
+        blocks, results = self._blocks(row), []
+        for block in (block for block in blocks if block["type"] == "tool_result"):
+            text, *markers = list(_texts(as_blocks(block.get("content")))) or [""]
+            failed = bool(block.get("is_error"))
+            results.append({"tool_use_id": block["tool_use_id"], "text": text, "isError": failed})
+            self._markers += markers
         if results:
             self._into.rows.append(_text_row("") | {"toolResults": results})
         if row.pinned or not all(map(is_text, blocks)):
@@ -218,19 +221,14 @@ def _sent(exchange: Exchange) -> list[Message]:
     return [*(row for row in exchange.rows if row.blocks and not row.is_shadow), *riders]
 
 
-def _pin_pasted_media(row: Row) -> bool:
-    """What a person pasted stays. Returns whether the row must keep its place to carry it."""
-    is_prompt = row.role == "user" and not row.ids("tool_result", "tool_use_id")
-    pasted = (
+def _carries_media(row: Row) -> bool:
+    """Whether it must keep its place, because an image typed mid-turn rides on it."""
+    for rider in row.riders:
+        rider.pinned |= rider.may_hide_media
+    return row.is_shadow or any(
         rider.may_hide_media or (rider.voice is Voice.TYPED and not all(map(is_text, rider.blocks)))
         for rider in row.riders
     )
-    if not (row.is_shadow or any(pasted) or (is_prompt and not all(map(is_text, row.blocks)))):
-        return False
-    row.pinned |= is_prompt or row.is_shadow
-    for rider in row.riders:
-        rider.pinned = True
-    return True
 
 
 def _part_count(block: Block) -> int:
