@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jevfold.archive import Archive, open_archive, own_archive
+from jevfold.archive import Archive, open_archive
 from jevfold.core.plan import Decision, Stats
 from jevfold.core.ranking import Judge
 from jevfold.formats.recognition import view_of

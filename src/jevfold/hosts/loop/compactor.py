@@ -152,9 +152,7 @@ class Compactor:
             return result_for(asked, refusal, is_refusal=True) if refusal else None
         query, lines = asked.arguments.get("query", ""), asked.arguments.get("lines")
         text, media = session.recall(query, lines)
-        is_shown = (
-            media and media.get("type", "") == IMAGE_TYPES.get(asked.form)
-        )
+        is_shown = media and media.get("type", "") == IMAGE_TYPES.get(asked.form)
         return result_for(asked, [media] if is_shown else text)
 
     async def aanswer(self, call: Any, conversation: str) -> dict[str, Any] | None:
