@@ -19,7 +19,7 @@ from jevfold.files import Document
 from jevfold.session import Session
 
 
-class Proposal(NamedTuple):
+class FilePlan(NamedTuple):
     plan: Plan
     conversation: str
     borrowed: frozenset[str]
@@ -33,7 +33,7 @@ def add_conversation(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Proposal:
+def propose(document: Document, setup: Setup, args: argparse.Namespace) -> FilePlan:
     own = own_archive(setup.settings, read_only=True)
     archive: FullArchive = own
     conversation, borrowed = args.conversation, {}
@@ -49,7 +49,7 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> Propo
     warnings = [*document.warnings, *plan.stats.warnings]
     for pin in _idle_pins(args.keep, document.view.parts, plan):
         warnings.append(f"--keep {pin} names nothing to keep")
-    return Proposal(plan, conversation, frozenset(borrowed), warnings)
+    return FilePlan(plan, conversation, frozenset(borrowed), warnings)
 
 
 def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[str]:

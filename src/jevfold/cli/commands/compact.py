@@ -17,7 +17,7 @@ from jevfold import files
 from jevfold.archive import SqliteArchive, own_archive
 from jevfold.cli import Exit, flags, plans, proposals, terminal
 from jevfold.cli.commands.preview import add_show_request, show_requests
-from jevfold.cli.proposals import Proposal
+from jevfold.cli.proposals import FilePlan
 from jevfold.cli.sources import Source, add_source, check_output, source_from
 from jevfold.core.plan import Plan
 from jevfold.errors import UsageError
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OVER_TARGET if plan.stats.shortfall else Exit.OK
 
 
-def _is_confirmed(proposal: Proposal, source: Source) -> bool:
+def _is_confirmed(proposal: FilePlan, source: Source) -> bool:
     """The plan is never made again, so a yes applies exactly what was shown."""
     as_read = _version(source.path)
     with terminal.answers(source.path) as answers:

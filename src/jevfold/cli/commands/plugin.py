@@ -1,7 +1,6 @@
 """The commands for the Claude Code plugin. Each imports its own parts, so `hook` starts fast."""
 
 import argparse
-import os
 import sys
 import time
 
@@ -73,10 +72,7 @@ class Hook:
 
     @staticmethod
     def run(args: argparse.Namespace) -> Exit:
-        from jevfold.hosts.claude_code.worker import serve
+        from jevfold.hosts.worker import serve
 
-        # The shim cannot unset the variables that a project chose, so it empties them.
-        for name in [name for name, value in os.environ.items() if not value]:
-            del os.environ[name]
         serve(sys.stdin.buffer, terminal.emit)
         return Exit.OK

@@ -15,7 +15,7 @@ from jevfold.core.view import Edits, Opaque, Part, Text, Voice
 from jevfold.errors import ArchiveError, InputError
 from jevfold.formats.recognition import format_of, view_of
 from jevfold.hosts.loop.fingerprints import Fingerprints, copy_mark
-from jevfold.hosts.loop.patches import Draft, Entry, Patch, chain_for, key_after, length_of
+from jevfold.hosts.loop.patches import Editable, Entry, Patch, chain_for, key_after, length_of
 
 
 class Size(NamedTuple):
@@ -51,10 +51,10 @@ class Outgoing:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
         return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
 
-    def draft(self, last_only: bool = False) -> Draft:
+    def draft(self, last_only: bool = False) -> Editable:
         entries = [*self._layout, *range(self._covered, len(self._history))]
         start = len(entries) - 1 if last_only else 0
-        return Draft([self._message(entry) for entry in entries[start:]], entries[start:], start)
+        return Editable([self._message(entry) for entry in entries[start:]], entries[start:], start)
 
     def add(self, patch: Patch) -> None:
         """Store it, then apply what the store holds: another process may have come first."""

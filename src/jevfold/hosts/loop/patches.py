@@ -55,7 +55,7 @@ class Patch(NamedTuple):
         return patch._replace(entries=entries)
 
 
-class Draft:
+class Editable:
     """A request's `messages` from `start` on, to be edited, and the patch that repeats the edit."""
 
     def __init__(self, messages: Sequence[Any], entries: list[Entry], start: int) -> None:
