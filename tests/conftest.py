@@ -15,6 +15,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SLOW_FIXTURES = {"browser", "claude", "http"}
+_QUICK_VARIANTS = ("[local-anthropic]", "[anthropic]", "[local]")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """Mark what starts a client, a server or a browser, and all but one variant of a property."""
+    for item in items:
+        is_variant = hasattr(item.obj, "hypothesis") and not item.name.endswith(_QUICK_VARIANTS)
+        if _SLOW_FIXTURES & set(item.fixturenames) or ("[" in item.name and is_variant):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, tmp_path, monkeypatch):

@@ -47,6 +47,7 @@ def assert_recallable(archive, name, printed):
     return len(outputs)
 
 
+@pytest.mark.slow
 def test_eight_processes_compact_into_one_new_archive(on_disk):
     for name, agent in start_agents(on_disk, 3).items():
         printed, errors = agent.communicate()
@@ -54,6 +55,7 @@ def test_eight_processes_compact_into_one_new_archive(on_disk):
     on_disk.check()
 
 
+@pytest.mark.slow
 def test_eight_processes_are_killed_at_random_moments(on_disk):
     chance, agents = random.Random(0), start_agents(on_disk, 10_000)
     printed = {name: agent.stdout.readline() for name, agent in agents.items()}
@@ -66,6 +68,7 @@ def test_eight_processes_are_killed_at_random_moments(on_disk):
     on_disk.check()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="fills the disk with a POSIX limit on file size")
 def test_eight_processes_fill_the_disk(on_disk):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600_000,) * 2)"

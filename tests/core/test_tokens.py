@@ -142,6 +142,7 @@ def test_estimate_is_between_5_percent_under_and_20_percent_over(kind):
     assert 0.95 <= estimate_tokens(TEXTS[kind]) / COUNTS[kind] <= 1.20
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(), min_size=1))
 def test_lines_add_up_exactly(lines):
     assert weight_of("\n".join(lines)) == sum(map(weight_of, lines))

@@ -11,6 +11,8 @@ from jevfold.settings import save_profile
 from jevfold.workers import Workers
 from rig.recordings import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session
 
+pytestmark = pytest.mark.slow
+
 OLD_READS = (0, 6, 12)
 
 

@@ -126,6 +126,7 @@ def as_file(format, records):
     return ("\n".join(map(json.dumps, records)) if is_log else json.dumps(records)).encode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", SAMPLES)
 def test_odd_values(tmp_path, format):
     compacted = 0
@@ -136,6 +137,7 @@ def test_odd_values(tmp_path, format):
     assert compacted > ROUNDS / 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", SAMPLES)
 def test_garbled_bytes(tmp_path, format):
     data = as_file(format, SAMPLES[format])

@@ -63,6 +63,7 @@ def each(*chosen):
     return pytest.mark.parametrize("host", chosen, ids=lambda host: host.__name__)
 
 
+@pytest.mark.slow
 @each(*hosts.WITH_ANTHROPIC, *hosts.WITH_OPENAI)
 def test_it_compacts_rarely_and_recalls_and_guards(session, compactions):
     session.work(range(12))
@@ -93,6 +94,7 @@ def test_it_compacts_rarely_and_recalls_and_guards(session, compactions):
     assert all("Done." in json.dumps(sent[n][-2:]) for n in changed)  # at a user's turn
 
 
+@pytest.mark.slow
 @each(
     hosts.own_loop_anthropic,
     hosts.langchain_anthropic,
@@ -123,6 +125,7 @@ def test_a_pasted_image_leaves_and_is_recalled_as_an_image(session, host, compac
     assert session.use("recall", query=id) == [image]
 
 
+@pytest.mark.slow
 @each(hosts.langchain_anthropic, hosts.pydantic_anthropic, hosts.openai_agents_responses)
 def test_a_long_round_of_calls_is_compacted_before_the_window_overflows(session, compactions):
     pairs = ([calls("read_file", path=f"{stem}{n}.py") for stem in ("a", "b")] for n in range(7))

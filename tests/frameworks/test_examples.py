@@ -62,6 +62,7 @@ def python(tmp_path):
     assert scratch.api.violations + openai.violations == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_compacts_and_recalls(python, example):
     output = python(str(example))
@@ -69,6 +70,7 @@ def test_an_example_compacts_and_recalls(python, example):
     assert output.endswith("From the archive: order 1150 was taken by host web2.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_a_pages_python_runs_from_top_to_bottom(python, page):
     text, program = page.read_text(encoding="utf-8"), [GIVEN]

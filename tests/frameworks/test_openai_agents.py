@@ -94,6 +94,7 @@ def test_an_agent_that_runs_as_a_tool_can_recall_at_once(compactor):
     assert "def part0_step_45(" in last_output(first, config, expert.model)
 
 
+@pytest.mark.slow
 def test_an_mcp_servers_tools_are_guarded(compactor):
     program = (
         "from mcp.server import MCPServer; server = MCPServer('files');"

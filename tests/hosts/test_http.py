@@ -18,6 +18,8 @@ from jevfold.hosts.http.access import Access
 from rig.http_server import serving
 from rig.judge_server import conversation, exchange, output_of
 
+pytestmark = pytest.mark.slow
+
 HISTORY = conversation(30)
 REQUEST = {"history": HISTORY, "config": {"target_tokens": 3000}}
 

@@ -46,6 +46,7 @@ def text_of(answer):
     return content.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_a_client_recalls_from_the_named_conversation_only(mode):
     ours, theirs = archived("ours", output_of("apple")), archived("theirs", output_of("quince"))
@@ -72,6 +73,7 @@ def test_a_client_recalls_from_the_named_conversation_only(mode):
     talk(["--conversation", "ours"], script, mode=mode)
 
 
+@pytest.mark.slow
 def test_a_project_is_all_its_conversations_even_later_ones(tmp_path):
     first = archived("first", output_of("apple"), tmp_path)
     foreign = archived("foreign", output_of("quince"), tmp_path / "other")

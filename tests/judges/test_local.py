@@ -70,6 +70,7 @@ def fit(folder, out):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_fit_is_repeatable_and_learns_a_habit(tmp_path):
     def steps(key):
         made = list(calls(key, needed=(1, 2, 3, 4), chores=0))

@@ -35,6 +35,7 @@ def test_awkward_content_fits_stays_valid_and_comes_back(shape, judge):
         assert first.recall(excerpt.id) == excerpt.original
 
 
+@pytest.mark.slow
 def test_a_10_mb_line_is_shown_in_part_and_comes_back_whole():
     line = "".join(f'"key{n}":{n},' for n in range(600_000))
     result = jevfold.compact([TASK, *step("Bash", line, command="cat big.json")], 5000)
@@ -83,6 +84,7 @@ _DAMAGE = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.lists(
@@ -113,6 +115,7 @@ _JUNK = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.randoms(use_true_random=True), _JUNK)
 def test_a_field_of_the_wrong_type_is_compacted_or_refused(chance, junk):
@@ -168,6 +171,7 @@ except jevfold.InputError as error:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with a Linux resource limit")
 @pytest.mark.parametrize("limit", PAST_LIMITS)
 def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_processor_time(limit, monkeypatch):

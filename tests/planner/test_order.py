@@ -25,6 +25,7 @@ def size_of(history):
     return jevfold.compact(history, 10**9).stats.tokens_before
 
 
+@pytest.mark.slow
 def test_as_the_target_shrinks_things_leave_in_the_stated_order(compact):
     texts = {
         name: code(name, 20)

@@ -1,12 +1,15 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 from jevfold import MemoryArchive
 from rig.transcripts import Log
 
 ROUNDS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "rounds.py"))
 
 
+@pytest.mark.slow
 def test_fifty_rounds_meet_the_target_keep_what_was_typed_and_lose_nothing(tmp_path):
     for session in range(3):
         log = Log()

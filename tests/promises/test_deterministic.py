@@ -8,6 +8,8 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
 from jevfold import MemoryArchive
 from promises.cases import CONVERSATION, on_random_cases
 from promises.reading import reachable
@@ -35,6 +37,7 @@ def test_nothing_else_in_the_archive_has_a_say(case):
     assert json.dumps(twin.output) == json.dumps(case.output)
 
 
+@pytest.mark.slow
 def test_every_process_writes_the_same_bytes():
     messages = json.dumps(RandomConversation(random.Random(1)).messages(50)).encode()
     outputs = {

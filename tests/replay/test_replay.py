@@ -12,6 +12,8 @@ from jevfold.settings import Settings
 from rig.judge_server import ModelServer, Scripted
 from rig.recordings import CALLS_BEFORE_CUT, CUT_AFTER, calls, rows, save, session, source
 
+pytestmark = pytest.mark.slow
+
 SVG = "{http://www.w3.org/2000/svg}"
 POLICIES = ["packed", "newest-first", "clear-results", "head-and-tail"]
 

@@ -10,6 +10,8 @@ import pytest
 from jevfold.cli import Exit
 from rig.stories import story
 
+pytestmark = pytest.mark.slow
+
 COMPACT = (sys.executable, "-m", "jevfold", "compact", "--confirm")
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="POSIX terminals")

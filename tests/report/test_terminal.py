@@ -54,6 +54,7 @@ def test_a_second_round_is_foreseen_from_an_archive_that_stays_untouched(
     assert original in strings(json.loads(chat.read_bytes()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [[], ["-t", "3k"], ["-t", "400"]])
 def test_what_the_model_sees_is_what_compact_writes(jevfold, chat, size):
     written = strings(jevfold("compact", chat, *size).json())

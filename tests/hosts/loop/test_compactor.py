@@ -28,6 +28,7 @@ def test_below_the_trigger_nothing_changes_and_nothing_is_written(small, scratch
     assert small().prepare([], "empty") == []
 
 
+@pytest.mark.slow
 def test_in_300_turns_the_prefix_changes_only_at_compactions(small, compactions):
     loop, compacted_at = Loop(small(window_tokens=80_000, trigger_tokens=60_000)), []
     for number in range(150):
@@ -70,6 +71,7 @@ def test_the_history_is_never_changed_and_changes_to_a_request_do_not_last(small
     assert (loop.send(), loop.history) == (expected, history)
 
 
+@pytest.mark.slow
 def test_another_process_sends_the_same_bytes_without_compacting(small):
     loop = Loop(small()).work(14)
     loop.turn(prompt=f"Explain {folded_name(loop.send(), 'part0')}.")
@@ -103,6 +105,7 @@ def test_two_workers_that_take_turns_share_each_compaction(small, compactions):
     assert violations(loop.requests[-1]) == []
 
 
+@pytest.mark.slow
 def test_a_rewound_history_gets_the_requests_that_it_got_before(small, compactions):
     loop = Loop(small()).work(16)
     rounds = len(compactions)
@@ -153,6 +156,7 @@ def test_a_caller_may_keep_the_request_as_its_history(small, compactions):
     assert "def part0_step_45(" in loop.compactor.recall("part0_step_45", "one")
 
 
+@pytest.mark.slow
 def test_what_cannot_shrink_is_not_compacted_again_and_again(small, caplog):
     loop = Loop(small(keep=["Read"])).work(24)
     assert 1 <= len(caplog.records) <= 12
@@ -186,6 +190,7 @@ def test_it_takes_the_options_of_compact(small, compactions):
     assert compactions[0].stats.tokens_after <= 4_000
 
 
+@pytest.mark.slow
 def test_threads_share_one_compactor_and_one_compaction(small, compactions):
     compactor = small()
     with ThreadPoolExecutor(8) as pool:
@@ -268,6 +273,7 @@ def chat(loop, turns, surplus=0):
     return sizes[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("functions", "surplus"), [(0, 0), (0, 16_000), (200, 0), (400, 0)])
 def test_prose_is_compacted_rarely_and_fits_beside_what_cannot_leave(
     small, compactions, functions, surplus

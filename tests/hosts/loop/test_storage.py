@@ -19,6 +19,7 @@ class FourMethods:
         self.search, self.forget = inner.search, inner.forget
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "remove",
     [

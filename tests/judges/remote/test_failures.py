@@ -32,6 +32,7 @@ def assert_falls_back(result, cause):
     assert cause in warning and "<" not in warning
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("respond", "cause"),
     [
@@ -77,6 +78,7 @@ def test_a_server_that_is_down(jev):
         assert_falls_back(jev(MESSAGES, TARGET, base_url=url), "Connection error")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [429, 529])
 def test_retry_after_is_waited_for(server, jev, status):
     answer, moments = server.respond, []

@@ -62,6 +62,7 @@ def test_pins_are_settings_and_with_nothing_to_ask_nothing_is_sent(server, jev):
     assert asked(server) == questions_for(range(3, 10))
 
 
+@pytest.mark.slow
 def test_under_a_target_the_probabilities_rank_the_calls(server, jev):
     chances = {"result_c3": 0.4, "result_c12": 0.3, "result_c7": 0.2}
     server.respond = nouls(lambda key: chances.get(key, 0.01))
@@ -88,6 +89,7 @@ def wordy(steps):
     return messages
 
 
+@pytest.mark.slow
 def test_the_state_shrinks_by_stages_and_only_as_far_as_needed(server, jev):
     def state_within(most):
         server.seen.clear()
@@ -125,6 +127,7 @@ def test_the_state_shrinks_by_stages_and_only_as_far_as_needed(server, jev):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "limits",
     [
