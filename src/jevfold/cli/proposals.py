@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from jevfold.archive import FullArchive, MemoryArchive, own_archive
 from jevfold.cli.flags import Setup
-from jevfold.core import pins
 from jevfold.core.markers import ids_named
+from jevfold.core.options import pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
 from jevfold.core.view import Part
@@ -58,7 +58,7 @@ def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[s
         pin
         for pin in keep
         if not any(
-            pins.names(pin, decision.unit, decision.call_id, decision.tool, target)
+            pin_names(pin, decision.unit, decision.call_id, decision.tool, target)
             for decision, unit in zip(plan.decisions, units, strict=True)
             if decision.action == "keep"
             for target in (decision.target, unit.path)

@@ -1,6 +1,7 @@
 """What one compaction is asked to do."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from jevfold.errors import UsageError
 
@@ -29,3 +30,24 @@ class Options:
                 raise UsageError(f"{name} must be a whole number above 0, not {size!r}")
         if self.focus is not None and not isinstance(self.focus, str):
             raise UsageError(f"focus must be text, not {type(self.focus).__name__}")
+
+
+def pin_names(pin: str, number: int, call_id: str, tool: str, target: str) -> bool:
+    """Whether a `keep` entry names a unit: by number, call id, tool or path pattern."""
+    if not pin:
+        return False
+    if pin.isdecimal():  # never a folder's name, or pinning one unit could pin many
+        return pin in (str(number), call_id)
+    if pin == call_id or (tool and fnmatchcase(tool.lower(), pin.lower())):
+        return True
+    return bool(target) and _covers(pin.replace("\\", "/"), target.replace("\\", "/"))
+
+
+def _covers(pattern: str, path: str) -> bool:
+    """A pattern may begin at any folder of the path, and a folder covers all below it."""
+    pattern = pattern.removeprefix("./").removeprefix("**/").strip("/")
+    # The plain comparison is for paths that look like patterns, such as app/[id]/page.tsx.
+    return f"/{pattern}/" in f"/{path}/" or any(
+        fnmatchcase(f"/{path}/", f"*/{spelling}/*")
+        for spelling in (pattern, pattern.replace("/**/", "/"))
+    )

@@ -11,20 +11,18 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
-from jevfold.core import pins
 from jevfold.core.costs import shells_of
 from jevfold.core.history import PROSE_KINDS, History, Unit
-from jevfold.core.options import Options
+from jevfold.core.options import Options, pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Judge, Ranking
-from jevfold.planner.ledger import SUMMARY_TOKENS
+from jevfold.planner.checked_ranking import checked_ranking
 from jevfold.planner.prose import Said, buy_prose, prose_by_precedence
 from jevfold.planner.reporting import finished_plan, unchanged_plan
 from jevfold.planner.selection import Selection
 from jevfold.planner.traffic import TrafficBuyer
-from jevfold.planner.vetting import vetted
-from jevfold.planner.writing import GUIDE_TOKENS, Draft, Writer
+from jevfold.planner.writing import GUIDE_TOKENS, SUMMARY_TOKENS, Draft, Writer
 
 DEFAULT_FRACTION = 5
 DEFAULT_LEAST, DEFAULT_MOST = 12_000, 60_000
@@ -46,7 +44,7 @@ def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     room = None
     if options.target_tokens:
         room = max(0, int(limit) - sum(u.tokens for u in writer.units if u.kind in PROSE_KINDS))
-    ranking = vetted(judge.rank(history, room), history, options)
+    ranking = checked_ranking(judge.rank(history, room), history, options)
     traffic_limit = math.inf
     if not options.target_tokens and ranking.cutoff is None:
         fifth = writer.traffic_unfolded // DEFAULT_FRACTION
@@ -230,7 +228,7 @@ def _fullest(
 
 def _is_named(unit: Unit, keep: tuple[str, ...]) -> bool:
     return any(
-        pins.names(pin, unit.number, unit.call_id, unit.tool, target)
+        pin_names(pin, unit.number, unit.call_id, unit.tool, target)
         for pin in keep
         for target in {unit.target, unit.path}
     )

@@ -9,9 +9,9 @@ from jevfold.core.options import Options
 from jevfold.core.ranking import Ranking, Span
 from jevfold.planner.floors import floors
 from jevfold.planner.focus import focus_spans
-from jevfold.planner.ledger import ENTRY_TOKENS, NOTE_TOKENS, SUMMARY_TOKENS
 from jevfold.planner.prose import whole
 from jevfold.planner.selection import Selection
+from jevfold.planner.writing import ENTRY_TOKENS, NOTE_TOKENS, SUMMARY_TOKENS
 
 # Shares of the room. Each is a most: what a step leaves unspent goes to the judge's ranking.
 UNREAD_SHARE = 0.35

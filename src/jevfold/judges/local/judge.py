@@ -1,16 +1,103 @@
-"""Predict uses, order the rows by them, and hand the order to the planner as spans."""
+"""Predict uses, order the rows by use for each token, and hand the order to the planner as spans.
+
+A line or a name is worth its use once, however often it appears. So it is first shared among the
+rows that hold it, and then credited to the one that is the best buy anyway.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from jevfold.core.history import History
 from jevfold.core.ranking import Ranking, Span, Verdict
+from jevfold.core.text.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
-from jevfold.judges.local.choosing import Order, order_rows
-from jevfold.judges.local.features import extract
+from jevfold.judges.local.features import Features, Uses, extract
 from jevfold.judges.local.model import Model, shipped_model
+from jevfold.judges.local.roles import Cast, Role
+from jevfold.judges.local.value_per_token import ValuePerToken
+
+_ROUNDS = 2
+_PASSAGE_ROWS = 8
+_CANNOT_BE_HAD_AGAIN = 1.25
+
+
+class Order(NamedTuple):
+    priority: Reals
+    """For each row of the history: its use for each token, as it would be bought."""
+    unit_uses: Reals
+    """For lines, edits and names: what each unit is expected to meet."""
+
+
+def order_rows(
+    history: History, features: Features, uses: Uses, unit_weights: Sequence[float] | None = None
+) -> Order:
+    rows, scored, values = history.rows, features.rows, ValuePerToken(history)
+    unit_of_row = history.unit_of_piece[rows.piece]
+    weight = np.where(features.cast.playing(Role.OUTPUT, Role.REPORT), _CANNOT_BE_HAD_AGAIN, 1.0)
+    if unit_weights is not None:
+        weight *= np.array(unit_weights)[history.unit_of_piece]
+    weight = weight[rows.piece]
+    edit = np.zeros(len(rows))
+    edit[scored] = uses.edit * ~_is_copied_later(rows.identity[scored], features.row_piece)
+
+    is_open = features.line_share > 0
+    line = rows.identity[scored[is_open]]
+    line_use = sums_by(line, (uses.line * features.line_share)[is_open])
+    key = np.concatenate([line, features.mention_name + len(line_use)])
+    holder = np.concatenate([scored[is_open], scored[features.mention_row]])
+    key_use = np.concatenate([line_use, uses.name])
+
+    shares = key_use[key] / np.bincount(key)[key]
+    priority = weight * values.priorities(sums_by(holder, shares, len(rows)), edit)
+    for _ in range(_ROUNDS):
+        best = _best_holders(priority, key, holder, len(key_use))
+        priority = weight * values.priorities(sums_by(best, key_use, len(rows)), edit)
+    _add_endings(priority, history, features.cast)
+
+    unit, lines, units = unit_of_row[best], len(line_use), len(history.units)
+    unit_uses = [
+        sums_by(unit[:lines], line_use, units),
+        sums_by(unit_of_row, edit, units),
+        sums_by(unit[lines:], uses.name, units),
+    ]
+    return Order(priority, np.array(unit_uses))
+
+
+def _is_copied_later(line: Ints, piece: Ints) -> Bools:
+    """Whether a row is in a passage that a later piece holds too, which serves an edit as well."""
+    hashes = np.zeros(len(line), np.uint64)
+    for shift in range(_PASSAGE_ROWS):
+        hashes = mix(hashes, np.roll(line, -shift).astype(np.uint64))
+    reach = _PASSAGE_ROWS - 1
+    starts = np.flatnonzero(piece[:-reach] == piece[reach:])
+    passage = dense_ids(hashes[starts])
+    newest = np.zeros(len(starts), np.intp)
+    newest[passage] = piece[starts]  # the last wins
+    is_copied = np.zeros(len(line), bool)
+    is_copied[starts[newest[passage] > piece[starts], None] + np.arange(_PASSAGE_ROWS)] = True
+    return is_copied
+
+
+def _best_holders(priority: Reals, key: Ints, holder: Ints, keys: int) -> Ints:
+    """The newest of each key's best rows: a row's number in the low bits breaks ties."""
+    bids = (priority.astype(np.float32).view(np.int32).astype(np.int64) << 32)[holder] + holder
+    best = np.zeros(keys, np.int64)
+    np.maximum.at(best, key, bids)
+    return (best & 0xFFFFFFFF).astype(np.intp)
+
+
+def _add_endings(priority: Reals, history: History, cast: Cast) -> None:
+    """A command's last line says how it went, so nothing of its output is shown without that."""
+    rows = history.rows
+    with_text = np.where(rows.length > 0, np.arange(len(rows)), rows.first_row[rows.piece])
+    last = np.maximum.reduceat(with_text, rows.first_row[:-1])
+    is_output = cast.playing(Role.OUTPUT) & ~rows.partial[last]
+    best = np.maximum.reduceat(priority, rows.first_row[:-1])[is_output]
+    priority[last[is_output]] = best + np.spacing(best) * (best > 0)
+
 
 _DEFAULT_ROOM = 60_000
 _OFFERED_ROOMS = 2  # some spans will not fit, and some are bought by rule already

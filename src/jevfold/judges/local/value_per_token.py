@@ -26,7 +26,7 @@ _TINY = 1e-3
 _TIE_BREAK = 1e-6
 
 
-class Market:
+class ValuePerToken:
     def __init__(self, history: History) -> None:
         rows, shells = history.rows, shells_of(history)
         tokens = np.array(history.piece_tokens)

@@ -16,7 +16,7 @@ _SHORTEST_REPEAT = 200  # "ok" from two calls is two facts
 
 
 @upholds(Promise.VERBATIM, Promise.PROSE_STAYS)
-def vetted(ranking: Ranking, history: History, options: Options) -> Ranking:
+def checked_ranking(ranking: Ranking, history: History, options: Options) -> Ranking:
     """Without the spans that are not rows of one piece, and with no say over the user's words.
 
     Under a target, repeats and old images leave first, whatever the judge thinks of them.
