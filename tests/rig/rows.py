@@ -44,11 +44,10 @@ class ClientView(RowsView):
         self._carried = []
         """For each row, its record and those of its riders."""
         for record in records:
-            if is_row(record):
-                self._carried.append([record])
-            elif self._carried:
-                self._carried[-1].append(record)
-        rows = [row_of(carried[0]) for carried in self._carried]
+            if not self._carried or (is_row(record) and any(map(is_row, self._carried[-1]))):
+                self._carried.append([])
+            self._carried[-1].append(record)
+        rows = [row_of(record) for record in records if is_row(record)]
         super().__init__(read_exchanges(rows, records, has_queued_media))
 
     def apply(self, edits):

@@ -121,3 +121,13 @@ def test_the_journal_supplies_what_the_transcript_lacks(log, tmp_path):
 def test_a_row_without_a_record_is_pinned_because_its_riders_are_unknown(log, tmp_path):
     parts = adapter.history(request_for(log, tmp_path / "t.jsonl", 5)).parts
     assert [part.pinned for part in parts if isinstance(part, Result)] == [False, True]
+
+
+def test_what_came_before_the_first_prompt_is_counted_and_can_be_folded():
+    log = Log()
+    log.attach("hook_additional_context", content=["Long notes."])
+    log.user("Go.")
+    view = ClientView(log.records)
+    assert "Long notes." in view.parts[0].text
+    assert rows_for(view, Edits()) == [0]
+    assert rows_for(view, Edits(texts={0: "a\nfold"})) == [quoted("a\nfold"), "Go."]

@@ -2,7 +2,8 @@
 
 The client shows a plugin its history as *rows*: one block of a response, one result or one prompt
 each. A row's *handle* is the uuid of its record in the transcript. Attachments and hidden messages
-get no row. They are *riders*: the client keeps or drops them with the row before them.
+get no row. They are *riders*: the client keeps or drops them with the row before them. Those that
+come before the first row go with that one.
 """
 
 import json
@@ -23,6 +24,7 @@ from jevfold.formats.claude_code.records import (
     Block,
     Record,
     as_blocks,
+    is_boundary,
     is_dialogue,
     object_at,
     response_of,
@@ -67,6 +69,8 @@ class Rider(Message):
     is_disposable: bool = False
     """It may vanish with its row: the client attaches it again, or it is out of date."""
     may_hide_media: bool = False
+    is_leading: bool = False
+    """It comes before the first row."""
 
 
 @dataclass(eq=False)
@@ -99,11 +103,13 @@ def read_exchanges(
     by_handle = {record.get("uuid"): record for record in records}
     rows = [_row(at, row, by_handle.get(row["handle"])) for at, row in enumerate(client_rows)]
     carriers = {given["handle"]: row for given, row in zip(client_rows, rows, strict=True)}
-    carrier = None
+    carrier, is_leading = next(iter(rows), None), True
     for record in records:
         if record.get("uuid") in carriers or (is_dialogue(record) and not record.get("isMeta")):
             carrier = carriers.get(record["uuid"])  # None on a branch that was rewound
+            is_leading = False
         elif carrier and (rider := _rider(record, has_queued_media)):
+            rider.is_leading = is_leading
             carrier.riders.append(rider)
     return list(_grouped(rows))
 
@@ -116,11 +122,12 @@ def records_behind(
     The transcript can lag behind, so the shim's `journal` of new records supplies the rest.
     """
     wanted = {*handles} - {entry["uuid"] for entry in journal} | {*handles[:1]}
-    saved = []
+    saved, has_boundary = [], False
     for record in _newest_first(Path(transcript)) if transcript else ():
         saved.append(record)
         wanted.discard(record.get("uuid", ""))
-        if not wanted:
+        has_boundary = has_boundary or is_boundary(record)
+        if has_boundary and not wanted:
             break
     on_disk = {record.get("uuid") for record in saved}
     newest = takewhile(lambda entry: entry["uuid"] not in on_disk, reversed(journal))

@@ -120,6 +120,7 @@ class _Rebuilder:
         """Of images in results. Joined to a folded text, they would make the fold unreadable."""
 
     def run(self) -> None:
+        self._write_riders(leading=True)
         self._write_response()
         riders = [rider for row in self._exchange.rows for rider in row.riders]
         if self._released and not all(rider.is_disposable for rider in riders):
@@ -128,9 +129,12 @@ class _Rebuilder:
         for row in self._exchange.answers:
             self._write_answer(row)
         self._into.rows += map(_text_row, self._markers)
+        self._write_riders(leading=False)
+
+    def _write_riders(self, leading: bool) -> None:
         for row in self._exchange.rows:
             for rider in row.riders if row in self._released else ():
-                if not rider.is_disposable:
+                if rider.is_leading == leading and not rider.is_disposable:
                     self._write_texts(rider)
 
     def _write_response(self) -> None:
@@ -217,8 +221,9 @@ def _text_row(text: str, role: str = "user") -> dict[str, Any]:
 def _sent(exchange: Exchange) -> list[Message]:
     """In the order of a request. A result's disposable riders leave with it, so do not count."""
     is_prompt = not exchange.response
-    riders = (r for row in exchange.rows for r in row.riders if is_prompt or not r.is_disposable)
-    return [*(row for row in exchange.rows if row.blocks and not row.is_shadow), *riders]
+    riders = [r for row in exchange.rows for r in row.riders if is_prompt or not r.is_disposable]
+    rows = (row for row in exchange.rows if row.blocks and not row.is_shadow)
+    return [*(r for r in riders if r.is_leading), *rows, *(r for r in riders if not r.is_leading)]
 
 
 def _carries_media(row: Row) -> bool:
