@@ -51,7 +51,12 @@ def test_any_calls_can_become_logs_and_those_logs_new_ones(name, seed):
         ids = [part.id for part in view.parts if isinstance(part, Call)]
         chance.shuffle(ids)
         logs = {id: LOG._replace(id=f"log{round}{n:05}") for n, id in enumerate(ids[::2])}
-        held = view.apply(logging(view.parts, logs, dropped=ids[1::4]))
+        edits = logging(view.parts, logs, dropped=ids[1::4])
+        if name == "plugin" and view.pin_refused(edits):  # a text after a call cannot be rebuilt
+            free = {p.id for p in view.parts if isinstance(p, Call) and not p.pinned}
+            logs = {id: log for id, log in logs.items() if id in free}
+            edits = logging(view.parts, logs, dropped=free.intersection(ids[1::4]))
+        held = view.apply(edits)
         after = format.view(held).parts
         assert format.violations(held) == []
         for log in logs.values():

@@ -6,6 +6,7 @@ import pytest
 
 from jevfold import InputError
 from jevfold.core.view import Call, Edits, Media, Result, Text, Thinking, Voice
+from jevfold.core.view import Log as CallLog
 from jevfold.hosts.claude_code import adapter
 from jevfold.hosts.claude_code.rows import quoted
 from jevfold.hosts.claude_code.view import RowsView
@@ -131,3 +132,11 @@ def test_what_came_before_the_first_prompt_is_counted_and_can_be_folded():
     assert "Long notes." in view.parts[0].text
     assert rows_for(view, Edits()) == [0]
     assert rows_for(view, Edits(texts={0: "a\nfold"})) == [quoted("a\nfold"), "Go."]
+
+
+def test_a_log_cannot_replace_a_result_whose_handle_alone_brings_an_image(log):
+    log.attach("file", filename="a.png", content={"file": {"base64": "AAAA", "type": "image/png"}})
+    view = ClientView(log.records)
+    call, result = at(view, Call, id="b"), at(view, Result, call_id="b")
+    edits = Edits({call, result}, logs={call: CallLog("log", "recall", {"query": "x"}, "entries")})
+    assert view.pin_refused(edits)

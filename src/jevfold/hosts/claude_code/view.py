@@ -93,6 +93,7 @@ class RowsView:
         notes: defaultdict[int, list[str]] = defaultdict(list)
         for part in sorted(edits.notes):
             notes[bisect_right(self._first_parts, part) - 1] += edits.notes[part]
+        logs = {self._messages[at]: new for at, new in self._inner.insertions(edits).items()}
         rebuilt, waiting = _Rebuilt(), []
         for number, exchange in enumerate(self._exchanges):
             _Rebuilder(exchange, edited, rebuilt).run()
@@ -100,6 +101,8 @@ class RowsView:
             if exchange.answers:  # each note is a row, so that it comes back as a text of its own
                 rebuilt.rows += map(_text_row, waiting)
                 waiting = []
+            for message in _sent(exchange) if logs else ():
+                rebuilt.rows += (_tool_row(new["content"]) for new in logs.get(message, ()))
         rebuilt.rows += map(_text_row, waiting)
         self._last = edits, rebuilt
         return rebuilt
@@ -158,9 +161,8 @@ class _Rebuilder:
                 self._into.refused |= {m for r in response for m in (r, *r.riders)}
             calls += [block for block in blocks if block["type"] == "tool_use"]
             self._into.thinking += filter(None, (b.get("thinking") for b in self._blocks(row)))
-        uses = [{"tool_use_id": c["id"], "tool": c["name"], "input": c["input"]} for c in calls]
-        if uses:
-            self._into.rows.append(_text_row("", "assistant") | {"toolUses": uses})
+        if calls:
+            self._into.rows.append(_tool_row(calls))
 
     def _write_answer(self, row: Row) -> None:
         if row not in self._released:
@@ -173,18 +175,17 @@ class _Rebuilder:
         blocks, results = self._blocks(row), []
         for block in (block for block in blocks if block["type"] == "tool_result"):
             text, *markers = list(_texts(as_blocks(block.get("content")))) or [""]
-            failed = bool(block.get("is_error"))
-            results.append({"tool_use_id": block["tool_use_id"], "text": text, "isError": failed})
+            results.append(block | {"content": text})
             self._markers += markers
         if results:
-            self._into.rows.append(_text_row("") | {"toolResults": results})
+            self._into.rows.append(_tool_row(results))
         if row.pinned or not all(map(is_text, blocks)):
             self._into.refused |= {row, *row.riders}
         elif not self._is_tied(row):
             self._write_texts(row)
         elif changed := {rider for rider in row.riders if rider in self._edited}:
             self._into.refused |= changed
-        elif results and len(results) == len(blocks):
+        elif results and [b.get("tool_use_id") for b in blocks] == _answered(row):
             # Only the handle brings a rider's image, so the original follows its fold, unsent.
             self._into.rows.append(row.index)
             self._released.remove(row)
@@ -216,6 +217,22 @@ def _texts(blocks: list[Block]) -> Iterator[str]:
 
 def _text_row(text: str, role: str = "user") -> dict[str, Any]:
     return {"role": role, "text": text, "toolUses": []}
+
+
+def _tool_row(blocks: list[Block]) -> dict[str, Any]:
+    """For one response's calls, or for results that each hold a plain text."""
+    if blocks[0]["type"] == "tool_use":
+        uses = [{"tool_use_id": c["id"], "tool": c["name"], "input": c["input"]} for c in blocks]
+        return _text_row("", "assistant") | {"toolUses": uses}
+    results = [
+        {"tool_use_id": r["tool_use_id"], "text": r["content"], "isError": bool(r.get("is_error"))}
+        for r in blocks
+    ]
+    return _text_row("") | {"toolResults": results}
+
+
+def _answered(row: Row) -> list[str]:
+    return [block["tool_use_id"] for block in row.blocks if block.get("type") == "tool_result"]
 
 
 def _sent(exchange: Exchange) -> list[Message]:
