@@ -1,5 +1,7 @@
 """Which files a script overwrites, by the guard's reading, the shim's sieve and a real shell."""
 
+import json
+import os
 import shutil
 import subprocess
 
@@ -44,8 +46,35 @@ WRITES = {
     "(cd sub && ls); echo new > f.py": ["f.py"],
     "pushd sub; echo new > f.py; popd; echo new > other.py": ["sub/f.py", "other.py"],
     "bash -c 'cd sub && echo new > f.py'": ["sub/f.py"],
+    "for n in ot*.py sub/*.py; do echo new > $n; done": ["other.py", "sub/f.py"],
+    "echo new | tee f.p? >/dev/null": ["f.py"],
+    "cat > next <<E\nnew\nE\nmv -f next f.py": ["f.py"],
+    "T=next; echo new > $T && cp $T other.py": ["other.py"],
+    "mkdir -p d; echo new > d/f.py; cp d/f.py sub/": ["sub/f.py"],
+    "echo new > next; cat next > f.py": ["f.py"],
+    "python3 - <<'E'\nwith open('f.py', 'w') as f:\n    f.write('''new''')\nE": ["f.py"],
+    "python3 -c \"import pathlib; pathlib.Path('f.py').write_text('new')\"": ["f.py"],
     "bash <<E\necho new > f.py\nE": ["f.py"],
 }
+POWERSHELL_WRITES = {
+    "Set-Content f.py 'new'": ["f.py"],
+    'set-content -Encoding utf8 -Value "new" -LiteralPath .\\sub\\f.py': ["sub/f.py"],
+    "@'\nit's \"new\" > other.py\n'@ | Set-Content -NoNewline 'my file.py'": ["my file.py"],
+    '$text = @"\nnew\n"@\n$Path = "f.py"\nSet-Content -Path $path -Value $text': ["f.py"],
+    "$text = 'new'; $text |\n  Out-File -FilePath f.py": ["f.py"],
+    "'a', 'b' > f.py; Write-Output new > other.py": ["f.py", "other.py"],
+    'Set-Location sub; "a `"b`"" | Out-File "$PWD/f.py"': ["sub/f.py"],
+    "if (Test-Path f.py) { New-Item -Force -Path f.py -Value 'new' }": ["f.py"],
+    "[System.IO.File]::WriteAllText('f.py', 'new')": ["f.py"],
+    "'new' > next; Move-Item -Force -Destination f.py -Path next": ["f.py"],
+}
+ORDINARY_POWERSHELL = [
+    "Get-Content f.py | Select-Object -First 3",
+    "'last' | Out-File -Append f.py; Add-Content f.py 'last'; 'last' >> f.py",
+    "(Get-Content f.py) -replace 'a', 'b' | Set-Content f.py",
+    "$text = Get-Content -Raw f.py; Set-Content f.py $text",
+    "Write-Output 'Set-Content f.py new' # 'new' > f.py",
+]
 ORDINARY = [
     "ls && cat f.py 2>/dev/null | head -3",
     "echo last >> f.py",
@@ -53,6 +82,7 @@ ORDINARY = [
     "echo 'a > f.py'",
     "ls > other.py; echo done",
     "echo failed >&2",
+    "python3 - <<E\ns = open('f.py', 'r').read()\nopen('f.py', 'w').write(s.strip())\nE",
     "cat <<E\nx > f.py\nE",
 ]
 BEFORE = ["", "ls -l && ", "set -e\n", "# it's time\nx=$(ls | wc -l); ", "ls sub; " * 300]
@@ -67,7 +97,8 @@ def folder(tmp_path):
 
 
 def found(folder, tool, **arguments):
-    return [p.relative_to(folder).as_posix() for p in overwritten_files(tool, arguments, folder)]
+    files = overwritten_files(tool, arguments, folder)
+    return [path.relative_to(folder).as_posix() for path, _, _ in files]
 
 
 @pytest.mark.parametrize("script", WRITES)
@@ -77,8 +108,8 @@ def test_a_write_is_refused_wherever_it_stands_in_a_script(folder, script):
     for before in BEFORE:
         call = {"command": f"{before}{script}\nls"}
         assert found(folder, "Bash", **call) == WRITES[script]
-        assert "not in view" in overwrite_refusal(archive, "c", "Bash", call, [], folder)
-        assert overwrite_refusal(archive, "another", "Bash", call, [], folder) is None
+        assert "not in view" in overwrite_refusal(archive, "c", "Bash", call, list, folder)
+        assert overwrite_refusal(archive, "another", "Bash", call, list, folder) is None
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
@@ -96,6 +127,31 @@ def test_other_scripts_overwrite_nothing_with_their_own_text(folder, script):
 @pytest.mark.parametrize("piece", ["$(", "(", '"', "'", "`", "<<E ", "a=$a$a$b;b=xx;", "cd a;"])
 def test_a_broken_or_deep_script_does_not_hide_an_earlier_write(folder, piece):
     assert found(folder, "Bash", command="echo new > f.py\n" + piece * 3000) == ["f.py"]
+
+
+@pytest.mark.parametrize("script", [*POWERSHELL_WRITES, *ORDINARY_POWERSHELL])
+def test_powershell_is_read_however_it_is_handed_over(folder, script):
+    expected = POWERSHELL_WRITES.get(script, [])
+    assert found(folder, "PowerShell", command=script) == expected
+    assert found(folder, "shell", command=["pwsh.exe", "-Command", script]) == expected
+    assert set(found(folder, "exec_command", cmd=script)) >= set(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell")
+@pytest.mark.parametrize("script", POWERSHELL_WRITES)
+def test_a_real_powershell_overwrites_those_files(folder, script):
+    quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    command = ["pwsh", "-NoProfile", "-Command", script]
+    subprocess.run(command, cwd=folder, env=os.environ | quiet, capture_output=True, check=True)
+    changed = {name for name in FILES if BODY not in (folder / name).read_text()}
+    assert changed == {*POWERSHELL_WRITES[script]}
+
+
+def test_every_call_of_a_program_counts(folder):
+    calls = (json.dumps(script) for script in ("ls", "echo new > f.py"))
+    program = "".join(f"await tools.exec_command({{cmd:{call}}});" for call in calls)
+    assert found(folder, "exec", input=program) == ["f.py"]
 
 
 def test_every_file_that_a_patch_adds_counts(folder):

@@ -155,7 +155,10 @@ class _Operations:
 
     def op_guard(self) -> Answer:
         tool, arguments, folder = (self.request[key] for key in ("tool", "input", "cwd"))
-        return {"refusal": self.session.refusal(tool, arguments, self._in_view, Path(folder))}
+        session = self.session
+        with suppress(UsageError):  # the settings may name tools, but are not needed
+            session = replace(session, settings=self.settings)
+        return {"refusal": session.refusal(tool, arguments, self._in_view, Path(folder))}
 
     def op_status(self) -> Answer:
         from importlib.metadata import version

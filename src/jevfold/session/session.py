@@ -16,6 +16,7 @@ from jevfold.recalling import recall_media, recall_page
 from jevfold.session import auto_recall, guard, triggers
 from jevfold.session.proposal import Proposal
 from jevfold.session.triggers import Cause, Gauge, Usage
+from jevfold.session.visible import Visible
 from jevfold.settings import Settings
 
 if TYPE_CHECKING:
@@ -108,18 +109,22 @@ class Session:
         )
 
     def refusal(
-        self, tool: str, arguments: Mapping[str, Any], in_view: InView, folder: Path | None
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        in_view: InView | Callable[[], Visible],
+        folder: Path | None,
     ) -> str | None:
         """Why a call would destroy work, in words for the model, or None.
 
         `folder` is where the tool works. Without it, no file is looked at.
         """
         call = (self.archive, self.conversation, tool, arguments)
-        if refusal := guard.marker_refusal(*call):
+        named = self.settings.tool_kinds
+        refusal = guard.marker_refusal(*call, named)
+        if refusal or folder is None:
             return refusal
-        if folder is None or not guard.overwritten_files(tool, arguments, folder):
-            return None
-        return guard.overwrite_refusal(*call, in_view(), folder)
+        return guard.overwrite_refusal(*call, in_view, folder, named)
 
     def suggestion(
         self, question: str, in_view: InView, offered: Collection[str]

@@ -9,6 +9,20 @@ from jevfold.core.options import Options
 from jevfold.errors import UsageError
 from jevfold.settings.fields import OWNER_ONLY, Count, Key, Range, Share, Size
 
+ToolKindName = Literal[
+    "read",
+    "edit",
+    "write",
+    "shell",
+    "search",
+    "subagent",
+    "todo",
+    "plan",
+    "question",
+    "skill",
+    "other",
+]
+
 # The numbers that the local judges go by.
 
 UnitType = Literal[
@@ -280,6 +294,8 @@ class Settings:
     weights: Weights = field(default_factory=Weights)
     tools: Mapping[str, UnitType] = field(default_factory=dict)
     """The type of a tool's calls, by the tool's name or a pattern for it."""
+    tool_kinds: Mapping[str, ToolKindName] = field(default_factory=dict)
+    """What a tool does, where neither its name nor its arguments tell."""
     rules: RulesSettings = field(default_factory=RulesSettings)
     local: LocalSettings = field(default_factory=LocalSettings)
     jev: Annotated[JevSettings, OWNER_ONLY] = field(default_factory=JevSettings)

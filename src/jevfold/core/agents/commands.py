@@ -5,7 +5,7 @@ a read or a search changes nothing.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from jevfold.core.agents.shell import PRINTERS, Command, commands_in, joined
@@ -32,6 +32,16 @@ _FIRST_WORD = re.compile(r"\s*(?:cd [^\s;&]+ *(?:&&|;|\n)\s*)?([\w-]+)")
 _IN_PLACE = re.compile(r"-[0pnEr]{0,6}i|--in-place")
 _LINE_RANGES = re.compile(r"(?:(?:\d++|\$|/[^/]*+/)(?:,(?:\+?\d++|\$|/[^/]*+/))?[pq];? ?)++")
 _HUNK = re.compile(r"^(?:@@|\*\*\* Update File:).*+((?:\n(?:[ +-].*+|$))++)", re.MULTILINE)
+_SED_PATTERN = re.compile(r"\bs([/|#,@])(?:(?!\1)[^\\\n]|\\.)*+\1|/(?:[^/\\\n]|\\.)*+/d\b")
+_SEARCH_BLOCK = re.compile(r"^[<-]{3,}+ SEARCH\b.*?(?:^={3,}|\Z)", re.MULTILINE | re.DOTALL)
+# Python or JavaScript that writes a string literal to a path that is one too.
+_WRITE_IN_PROGRAM = re.compile(
+    r"""(?:\bopen|\bPath|\bwriteFile(?:Sync)?)\((['"])(?P<path>[^'"\n]{1,500}+)\1
+    (?:,\ ?['"]w['"][^()\n]{0,40}+\)(?:\ as\ \w++:\s++\w++)?\.write\(
+    |\)\.write_text\(|,(?!\ ?['"][rwaxbt+]++['"]))
+    \s*+[rf]?['"`]""",
+    re.VERBOSE,
+)
 _PATCHED_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: ([^\n\r]+)")
 
 
@@ -39,6 +49,12 @@ class Effect(NamedTuple):
     verb: Verb
     path: str = ""
     """The first file that it changes, or else the first that it reads."""
+
+
+class Overwrite(NamedTuple):
+    path: str
+    source: str = ""
+    """The file that is copied or moved over it. Without one, the call spells out the new text."""
 
 
 _RUN = Effect("run")
@@ -65,20 +81,35 @@ def effect_of_script(script: str) -> Effect:
     return change or look or _RUN
 
 
-def overwritten_by_script(script: str) -> Iterator[str]:
-    """Every file that it replaces with text that it spells out, wherever in the script."""
-    if script.startswith("*** Begin Patch"):
-        yield from added_files(script)
-        return
+def overwrites_of_commands(commands: Iterable[Command]) -> Iterator[Overwrite]:
+    """Every file that is replaced by spelled-out text or by another file, wherever in a script."""
     emptied: set[str] = set()
-    for command in commands_in(script):
-        if command.name in _PATCHERS:
-            yield from (joined(command.folder, path) for path in added_files(_patch_of(command)))
+    for command in commands:
+        name, folder = command.name, command.folder
+        if name in _PATCHERS:
+            yield from (Overwrite(joined(folder, p)) for p in added_files(_patch_of(command)))
         elif command.spells:
-            yield from command.truncated
-            yield from (path for path in command.appended if path in emptied)
-        elif command.name in ("", ":", "true"):
+            yield from map(Overwrite, command.truncated)
+            yield from (Overwrite(path) for path in command.appended if path in emptied)
+        elif name in ("", ":", "true"):
             emptied.update(command.truncated)
+        elif name in ("cp", "mv", "cat"):
+            files = [joined(folder, word) for word in _operands(name, command.words)]
+            targets = command.truncated if name == "cat" else files[-1:]
+            yield from (Overwrite(t, source) for t in targets for source in files if source != t)
+        elif name.startswith(("python", "node")):
+            writes = _WRITE_IN_PROGRAM.finditer(command.given or "\n".join(command.words))
+            yield from (Overwrite(joined(folder, write["path"])) for write in writes)
+
+
+def without_old_text(text: str, is_script: bool) -> str:
+    """Leave out what a patch, a search-and-replace block or `sed` only expects to find."""
+
+    def added_lines(hunk: re.Match[str]) -> str:
+        return "\n".join(line for line in hunk[1].split("\n") if line.startswith("+"))
+
+    text = _SEARCH_BLOCK.sub("", _HUNK.sub(added_lines, text))
+    return _SED_PATTERN.sub("", text) if is_script and re.search(r"\b(?:sed|perl) ", text) else text
 
 
 def effect_of_patch(patch: str) -> Effect:

@@ -201,6 +201,8 @@ class _Reader:
             appends = any(re.fullmatch(r"-\w*a\w*|--append", word) for word in words)
             files = (word for word in words if not word.startswith("-"))
             (command.appended if appends else command.truncated).extend(files)
+        if name in ("cp", "mv", "cat"):
+            command.words = [value for word in words for value in self._expanded(word)]
         if command.truncated or command.appended:
             command.truncated = self._paths(command.truncated)
             command.appended = self._paths(command.appended)

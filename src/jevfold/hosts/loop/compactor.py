@@ -14,16 +14,17 @@ from typing import Any
 from jevfold.api import Compaction
 from jevfold.archive import Archive, open_archive
 from jevfold.core.ranking import Judge
-from jevfold.core.view import Part
 from jevfold.errors import InputError, UsageError
 from jevfold.formats.recognition import view_of
 from jevfold.hosts.loop.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
 from jevfold.hosts.loop.outgoing import Outgoing, Size
+from jevfold.hosts.loop.stored_view import StoredView
 from jevfold.judges.choice import judge_for
 from jevfold.recalling import TOOL_NAME
 from jevfold.session import Session, Usage
 from jevfold.session.auto_recall import newest_question
 from jevfold.session.triggers import is_users_turn
+from jevfold.session.visible import Visible
 from jevfold.settings import Settings, settings_for
 
 DEFAULT_WINDOW_TOKENS = 200_000
@@ -35,6 +36,7 @@ _log = logging.getLogger("jevfold")
 class _Conversation:
     session: Session
     request: Outgoing
+    view: StoredView
     lock: threading.Lock = field(default_factory=threading.Lock)
     last_sent: Size | None = None
     surplus: int = 0
@@ -126,6 +128,8 @@ class Compactor:
                 question, others = newest_question(request.parts)
                 if found := state.session.suggestion(question, lambda: others, request.offered):
                     request.add_quote(*found)
+            if self._workspace:
+                state.view.record(request.parts, request.has_folds)
             state.last_sent, messages = request.size, request.messages()
         if compaction:
             self._report(replace(compaction, messages=messages), at_users_turn)
@@ -172,10 +176,10 @@ class Compactor:
         """Why the call would destroy work and must not run, in words for the model, or None."""
         session = self._session(conversation)
 
-        def in_view() -> list[Part]:
+        def in_view() -> Visible:
             state = self._state_of(conversation)
             with state.lock:
-                return state.request.parts
+                return state.view.current()
 
         if tool == self.recall_name:
             return None
@@ -195,7 +199,11 @@ class Compactor:
         session = self._session(conversation)
         with self._lock:
             state = self._conversations.pop(conversation, None)
-            state = state or _Conversation(session, Outgoing(self.archive, conversation))
+            state = state or _Conversation(
+                session,
+                Outgoing(self.archive, conversation),
+                StoredView(self.archive, conversation, self._settings.tool_kinds),
+            )
             self._conversations[conversation] = state
             if len(self._conversations) > _CONVERSATIONS_IN_MEMORY:
                 self._conversations.popitem(last=False)

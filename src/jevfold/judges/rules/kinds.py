@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from jevfold.core.agents.tools import FILE_KINDS, ToolKind, queries_data
+from jevfold.core.agents.tools import FILE_KINDS, ToolKind, queries_data, setting_for
 from jevfold.core.history import History, Unit
 from jevfold.judges.rules.runs import RunsOfTests
 from jevfold.settings.schema import UnitType, Weights
@@ -66,7 +65,7 @@ class Types:
     def of(self, group: Group, weights: Weights, tools: Mapping[str, UnitType]) -> Typed:
         """The user's choice for the tool, or the weightiest special type, or the plain one."""
         unit, weight_of = group[0], vars(weights)
-        named = _mapped(unit.tool, tools) if tools and unit.tool else None
+        named = setting_for(unit.tool, tools) if tools and unit.tool else None
         if named and weight_of[named] is not None:
             return Typed(named, weight_of[named])
         special = (type for type in self._special(group) if weight_of[type] is not None)
@@ -99,10 +98,3 @@ def _plain(unit: Unit) -> UnitType:
     if unit.kind == "call":
         return "tool_result" if unit.tool_kind in _READING else "tool_call"
     return _OF_PROSE.get(unit.kind, "user_instruction")
-
-
-def _mapped(tool: str, tools: Mapping[str, UnitType]) -> UnitType | None:
-    """Of the patterns that match, the longest. A server's prefix may be left out."""
-    names = tool.lower(), tool.lower().rpartition("__")[2]
-    matching = [p for p in tools if any(fnmatchcase(name, p.lower()) for name in names)]
-    return tools[max(matching, key=len)] if matching else None
