@@ -1,5 +1,6 @@
 """What the results of agents' tools say, beyond their text."""
 
+import json
 import re
 from collections.abc import Mapping
 
@@ -7,18 +8,62 @@ from jevfold.core.agents.tools import ToolKind
 
 SUBAGENT_FOOTER = re.compile(rb"agentId: |<usage>")
 """Where the host's bookkeeping begins, after a subagent's report."""
-_REFUSAL = "The user doesn't want to proceed"
-_REFUSAL_WITH_WORDS = re.compile(r"the user said:|provided the following reason")
+# A person's words count only at the start of a result, where a file or a page cannot put them.
+_HEADER = r"(?:\[[^\n]{1,500}\] Result:\s*|Error: |<tool_use_error>)?"
+_VERDICT = re.compile(
+    _HEADER + r"(?:The )?(?:user|human|operator|reviewer) (?:has )?(?:doesn't want to proceed"
+    r"|denied|rejected|declined|refused|approved|answered|provided|responded|replied)",
+    re.IGNORECASE,
+)
+_NAMED_WORDS = re.compile(
+    r"(?:said|reason|feedback|questions?|message|context)\b[^:\n]{0,60}:\s*\S"
+)
+_WORDS_AT_ONCE = re.compile(r"[^\n.]{0,60}:\s*\S")
+_TAGS = "user_message|answer|feedback|user_response"
+_TAGGED = re.compile(_HEADER + rf"\s*<({_TAGS})>")
+_CLOSING_TAG = re.compile(rf"</(?:{_TAGS})>")
+_REPLY_KEYS = {"user_response", "user_answer", "user_feedback", "userResponse"}
+_DECISIONS = ("denied", "rejected", "approved", "guidance")
+_HEAD_CHARS = 1000
+
+_decode = json.JSONDecoder(strict=False).raw_decode
 _SKILL_RECEIPT = re.compile(r'Skill ".{1,200}" completed')
 _SHORTEST_SKILL_BODY = 200
 _TASK_CREATED = re.compile(r"Task #(\w+) created")
 
 
 def holds_users_words(kind: ToolKind, failed: bool, result: str) -> bool:
-    """An answer to the agent's question, or the reason that a person gave for refusing a call."""
-    if failed:
-        return result.startswith(_REFUSAL) and _REFUSAL_WITH_WORDS.search(result) is not None
-    return kind is ToolKind.QUESTION
+    return users_words_end(kind, failed, result) > 0
+
+
+def users_words_end(kind: ToolKind, failed: bool, result: str) -> int:
+    """How many of its first characters are a person's answer, or their reason for a decision."""
+    if kind is ToolKind.QUESTION and not failed:
+        return len(result)
+    # A file or a command's output may well begin with such a phrase, tag or key.
+    shows_data = kind in (ToolKind.READ, ToolKind.SEARCH, ToolKind.SHELL, ToolKind.SUBAGENT)
+    head = result[:_HEAD_CHARS]
+    is_decision = _VERDICT.match(head) and (
+        _NAMED_WORDS.search(head) or ((failed or not shows_data) and _WORDS_AT_ONCE.match(head))
+    )
+    if is_decision or (not shows_data and _TAGGED.match(result)):
+        closing = _CLOSING_TAG.search(result)
+        return closing.end() if closing else len(result)
+    if result.startswith("{") and ('"user' in result or '"feedback"' in result):
+        fields, end = _object_at(result, 0)
+        if fields.get("status") in _DECISIONS and isinstance(fields.get("feedback"), str):
+            return end
+        if not shows_data and fields.keys() & _REPLY_KEYS:
+            return end
+    return 0
+
+
+def _object_at(text: str, start: int) -> tuple[dict[str, object], int]:
+    """The JSON object that starts there, and where it ends. Empty if it cannot be read."""
+    try:
+        return _decode(text, start)
+    except (ValueError, RecursionError):
+        return {}, 0
 
 
 def is_skill_body(kind: ToolKind, failed: bool, result: str) -> bool:
