@@ -161,7 +161,7 @@ def test_random_damage_gives_the_exact_text_or_an_archive_error(on_disk, put):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("user_version = 2", "format 2.*Upgrade"), ("application_id = 7", "is no archive")],
+    [("user_version = 3", "format 3.*Upgrade"), ("application_id = 7", "is no archive")],
 )
 def test_a_newer_or_foreign_database_is_left_alone(on_disk, put, change, message):
     put(on_disk, "c", "text")

@@ -1,7 +1,10 @@
 """Archives and markers outlive releases. These files are frozen, and must always be readable."""
 
 import json
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -32,6 +35,38 @@ def test_every_original_comes_back_by_its_id_and_by_its_words(frozen):
     assert "early1_part7 = " in jevfold.recall("early1_part7", **frozen)
     listing = next(id for id, text in ORIGINALS.items() if "\t    shown_part0" in text)
     assert "shown_part5 = " in jevfold.recall(listing, lines="45", **frozen)
+
+
+@pytest.mark.parametrize(("recorded", "kept"), [(90, True), (30, False)])
+def test_only_a_limit_that_the_owner_chose_still_holds(frozen, put, recorded, kept):
+    archive = frozen["archive"]
+    with closing(sqlite3.connect(archive.path)) as db, db:
+        db.execute("UPDATE upkeep SET idle_days = ?", (recorded,))
+        db.execute("DELETE FROM transcripts")
+    assert archive.limits().idle_days == (None if kept else recorded)
+    put(archive, "new", "a write, which cleans")
+    assert bool(archive.contents(frozen["conversation"])) == kept
+
+
+def test_a_read_only_copy_is_searched_as_it_is(frozen):
+    path = frozen["archive"].path
+    frozen["archive"] = SqliteArchive(path, read_only=True)
+    assert "early1_part7 = " in jevfold.recall("early1_part7", **frozen)
+    assert path.read_bytes() == (FROZEN / "archive.sqlite3").read_bytes()
+
+
+def test_it_stays_whole_through_forgetting_and_leaves_no_copy(frozen, put):
+    archive = frozen["archive"]
+    put(archive, "large", "x" * 2_000_000)
+    before = archive.contents(frozen["conversation"])
+    put(archive, "other", "xyzzy")
+    archive.forget("other")
+    assert archive.contents(frozen["conversation"]) == before
+    assert {id: jevfold.recall(id, **frozen) for id in ORIGINALS} == ORIGINALS
+    assert "early1_part7 = " in jevfold.recall("early1_part7", **frozen)
+    archive.forget(frozen["conversation"])
+    archive.check()
+    assert not re.search(b"xyzzy|early1|shown_?part", archive.path.read_bytes())
 
 
 def test_a_later_compaction_reads_every_marker_and_brings_the_originals_back(frozen):

@@ -34,6 +34,54 @@ def test_forgetting_leaves_no_copy_in_any_file(on_disk, put):
     on_disk.check()
 
 
+def fill_in_turns(archive, names, rounds):
+    """Small writes in turns are what make SQLite move rows from page to page."""
+    chance = random.Random(0)
+    for round in range(rounds):
+        for name in chance.sample(names, len(names)):
+            texts = [f"{name}{round}n{n} " * chance.choice([1, 9, 60, 900]) for n in range(12)]
+            source = f"Read {name} " * chance.randrange(1, 20)
+            archive.put(name, [Original(id_of(text), "result", source, text) for text in texts])
+            archive.index(name)
+
+
+@pytest.mark.slow
+def test_forgetting_leaves_no_copy_and_touches_little_of_the_file(on_disk, put):
+    talks = [f"xyzzy{letter}q" for letter in "abcdefghijklmnop"]
+    put(on_disk, "large", "x" * 10_000_000)
+    fill_in_turns(on_disk, talks, 6)
+    for name in random.Random(1).sample(talks, len(talks)):
+        before = on_disk.path.read_bytes()
+        on_disk.forget(name)
+        after = on_disk.path.read_bytes()
+        assert name.encode() in before and name.encode() not in after
+        pages = range(0, len(before), 8192)
+        assert sum(before[at : at + 8192] != after[at : at + 8192] for at in pages) < len(pages) / 4
+    on_disk.check()
+
+
+def test_the_file_shrinks_once_most_of_it_is_forgotten(on_disk):
+    for name in "abc":
+        texts = [f"{name}{n} " * 200 for n in range(1000)]
+        on_disk.put(name, [Original(id_of(text), "result", "", text) for text in texts])
+    full = on_disk.size()
+    on_disk.forget("a")
+    assert on_disk.size() >= full
+    on_disk.forget("b")
+    assert on_disk.size() < full * 0.45
+    assert len(on_disk.contents("c")) == 1000
+
+
+def test_all_conversations_under_a_prefix_are_forgotten_together(archive, put):
+    for name in ("acme/1", "acme/\U0010ffff", "acme2/1", "acme", "a%/1"):
+        put(archive, name, "text")
+    assert archive.forget_all("acme/") == ["acme/1", "acme/\U0010ffff"]
+    assert archive.forget_all("a%") == ["a%/1"]
+    assert names(archive) == ["acme", "acme2/1"]
+    with pytest.raises(UsageError):
+        archive.forget_all("")
+
+
 def test_the_listing_gives_sizes_projects_and_ages(archive, put, tmp_path, wait_days):
     id = put(archive, "a", "é" * 10, "Read x")
     archive.note_transcript("a", tmp_path / "a.jsonl", project=tmp_path)
@@ -84,13 +132,22 @@ def test_storing_cleans_once_a_day_and_spares_the_living(tmp_path, put, wait_day
     assert names(archive) == ["new", "recent"]
 
 
-def test_by_default_storing_removes_what_was_idle_for_90_days(on_disk, put, wait_days):
-    put(on_disk, "idle", "x" * 1_000_000)
+def test_by_default_nothing_is_ever_deleted(on_disk, put, wait_days):
+    id = put(on_disk, "idle", "its marker may be in any file")
+    wait_days(10_000)
+    put(on_disk, "new", "new")
+    assert on_disk.clean() == []
+    assert id in on_disk.get("idle", [id])
+
+
+def test_with_a_limit_storing_removes_what_was_idle(on_disk, put, wait_days):
+    put(SqliteArchive(on_disk.path, idle_days=90), "idle", "x" * 1_000_000)
     id = put(on_disk, "resumed", "early")
     wait_days(91)
     put(on_disk, "resumed", "late")
     assert names(on_disk) == ["resumed"]
     assert id in on_disk.get("resumed", [id])
+    assert on_disk.size() < 500_000
 
 
 def test_a_caller_who_states_no_limits_follows_the_owners(on_disk, put, wait_days):

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -43,6 +44,29 @@ def test_the_archive_is_shown_and_forgotten(jevfold):
     assert jevfold("recall", ID).code == Exit.NOT_FOUND
 
 
+def test_the_overview_says_how_to_clean_or_which_limits_hold(jevfold, monkeypatch):
+    assert b"jevfold archive clean --idle-days" in jevfold("archive").out
+    monkeypatch.setenv("JEVFOLD_ARCHIVE_IDLE_DAYS", "30")
+    assert b"unused for 30 days" in jevfold("archive").out
+
+
+def test_a_long_first_search_answers_from_the_newest_and_then_from_the_rest(
+    jevfold, put, monkeypatch
+):
+    monkeypatch.setattr("jevfold.cli.commands.recall._EARLY_ANSWER_SECONDS", -1)
+    newer = put(SqliteArchive(), "newer", "connection lost")
+    put(SqliteArchive(), "newest", "unrelated")
+    done = jevfold("recall", "connection", "refused")
+    assert re.findall(r"^id (\w+)", done.out.decode(), re.MULTILINE) == [newer, ID]
+    assert "newest conversations" in done.err
+    again = jevfold("recall", "connection", "refused")
+    assert re.findall(r"^id (\w+)", again.out.decode(), re.MULTILINE) == [ID, newer]
+
+
+def test_part_of_a_word_is_found_in_the_whole_archive(jevfold):
+    assert ID in jevfold("recall", "nterminat").out.decode()
+
+
 def test_cleaning_takes_only_what_is_idle(jevfold):
     assert jevfold("archive", "clean", "--json").json()["forgotten"] == []
     done = jevfold("archive", "clean", "--idle-days", "0", "--json")
@@ -52,7 +76,8 @@ def test_cleaning_takes_only_what_is_idle(jevfold):
 @pytest.mark.parametrize(
     ("limits", "forgotten"),
     [
-        ({}, ["chat-12"]),
+        ({}, []),
+        ({"IDLE_DAYS": "90"}, ["chat-12"]),
         ({"IDLE_DAYS": "365"}, []),
         ({"IDLE_DAYS": "off"}, []),
         ({"IDLE_DAYS": "off", "MAX_BYTES": "1"}, ["chat-12"]),

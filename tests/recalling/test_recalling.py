@@ -1,5 +1,6 @@
 import json
 import re
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given
@@ -48,6 +49,36 @@ def filled(archive, put):
 )
 def test_words_find_the_right_original(filled, query, best):
     assert find(filled, "c", query)[0].id == id_of(TEXTS[best])
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(
+    "query", ["泊位维修", "причал", "Brückenöffnung", "second_line", "𠮷田", "tabbed"]
+)
+def test_words_are_found_through_json_escapes(archive, put, query, depth):
+    text = "三号泊位维修到周五, Третий причал, Brückenöffnung\nsecond_line 𠮷田\ttabbed"
+    for _ in range(depth):
+        text = json.dumps([*range(300), text, *range(300)])
+    id = put(archive, "c", text)
+    assert [found.id for found in archive.search_all_words("c", query, 5)] == [id]
+    (hit,) = find(archive, "c", query)
+    assert hit.exact and query in hit.excerpts[0].text
+    assert recall(archive, "c", id) == text
+
+
+def test_a_backslash_that_is_no_escape_hides_no_word(archive, put):
+    id = put(archive, "c", r"C:\new\table\users.txt")
+    assert [found.id for found in archive.search_all_words("c", "new table users", 5)] == [id]
+    assert r"C:\new\table" in recall(archive, "c", "table")
+
+
+@pytest.mark.parametrize("stored", ["NFC", "NFD"])
+@pytest.mark.parametrize("asked", ["NFC", "NFD"])
+@pytest.mark.parametrize("word", ["Résumé", "한국어", "ガイド"])
+def test_composed_and_decomposed_letters_match(archive, put, stored, asked, word):
+    id = put(archive, "c", "\n" * 20 + normalize(stored, f"open {word}.pdf"))
+    (hit,) = find(archive, "c", normalize(asked, word))
+    assert (hit.id, hit.exact, hit.excerpts[0].last) == (id, True, 21)
 
 
 def test_a_word_that_looks_like_an_id_is_searched(filled):

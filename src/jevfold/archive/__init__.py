@@ -30,6 +30,7 @@ __all__ = [
     "SqliteArchive",
     "Store",
     "checked_name",
+    "cleaning_advice",
     "open_archive",
     "own_archive",
 ]
@@ -59,6 +60,18 @@ def own_archive(settings: Settings | None = None, *, read_only: bool = False) ->
     limits = {"idle_days": chosen.idle_days, "max_bytes": chosen.max_bytes}
     stated = {k: None if v == "off" else v for k, v in limits.items() if v is not None}
     return store_at(chosen.path, read_only=read_only, **stated)
+
+
+def cleaning_advice(archive: Store) -> str:
+    idle_days, max_bytes = archive.limits()
+    rules = [f"unused for {idle_days:g} days"] if idle_days is not None else []
+    rules += [f"the least used beyond {max_bytes / 1e6:,g} MB"] if max_bytes is not None else []
+    if rules:
+        return f"Conversations are forgotten by your limits: {', and '.join(rules)}."
+    return (
+        "Nothing is deleted unless you ask. To free space, run `jevfold archive clean --idle-days "
+        "90`, or set archive.idle_days. Markers of a forgotten conversation no longer recall."
+    )
 
 
 def store_at(location: AnyPath | None, **options: Any) -> SqliteArchive:

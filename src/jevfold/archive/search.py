@@ -14,8 +14,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
-from jevfold.archive.tables import ALL_KEYS, BUCKETS, Keys, Tables
-from jevfold.archive.words import Query, chunks_of, words_of
+from jevfold.archive.tables import BUCKETS, Keys, Tables
+from jevfold.archive.words import Query, chunks_of, with_reading, words_of
 from jevfold.core.original import Original
 
 Places = dict[str, dict[int, str]]
@@ -56,7 +56,7 @@ def build_segment(first_key: int, texts: list[str]) -> Segment:
     by_chunk: defaultdict[bytes, list[str]] = defaultdict(list)
     for offset, text in enumerate(texts):
         place = chr(_FIRST_PLACE + offset)
-        for chunk in set(chunks_of(text)):
+        for chunk in set(chunks_of(with_reading(text))):
             by_chunk[chunk].append(place)
     by_word: dict[str, str] = {}
     shared: defaultdict[str, set[str]] = defaultdict(set)
@@ -72,7 +72,12 @@ def build_segment(first_key: int, texts: list[str]) -> Segment:
 
 
 def best(
-    db: Tables, reach: Sequence[Keys], query: Query, unsaved: Places, limit: int
+    db: Tables,
+    reach: Sequence[Keys],
+    query: Query,
+    unsaved: Places,
+    limit: int,
+    may_scan: bool = True,
 ) -> list[Original]:
     """`unsaved` adds the places from segments that the database could not store."""
     places = {w: dict(_places_of(db, reach, w)) | unsaved.get(w, {}) for w in query.words}
@@ -82,7 +87,7 @@ def best(
     if query.needs_all_words:
         places = _shared(places)
     shortlist = _shortlist(places, weights, max(limit, _SHORTLIST))
-    if not shortlist and ALL_KEYS not in reach and not query.needs_all_words:
+    if not shortlist and may_scan and not query.needs_all_words:
         # The query may be no word at all, such as an operator or the start of a hash.
         found = (key for keys in reach[::-1] for key in db.containing(keys, query.literal, limit))
         shortlist = dict.fromkeys(found, 0.0)

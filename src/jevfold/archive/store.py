@@ -67,12 +67,7 @@ class Store:
     def forget(self, conversation: str) -> None:
         with self._database.reading() as db:
             number = db.number_of(conversation)
-            _, free = db.space()
-        if number is not None:
-            with self._database.writing() as db:
-                db.remove(number)
-        if number is not None or free:  # free space: an earlier attempt may have been cut short
-            self._database.shrink()
+        self._remove([] if number is None else [number])
 
     def put_plan(self, conversation: str, key: str, plan: bytes) -> None:
         with self._database.writing() as db:
@@ -135,6 +130,22 @@ class Store:
         with self._database.reading() as db:
             return db.conversations(None if project is None else Path(project).resolve())
 
+    def forget_all(self, prefix: str) -> list[str]:
+        """Forget every conversation whose name begins so, such as a tenant's. Returns the names."""
+        with self._database.reading() as db:
+            found = db.beginning_with(prefix)
+        self._remove([number for number, _ in found])
+        return [name for _, name in found]
+
+    def limits(self) -> Limits:
+        """Those of the daily cleaning."""
+        with self._database.reading() as db:
+            return db.limits()._replace(**self._limits)
+
+    def ping(self) -> None:
+        """Raise `ArchiveError` unless the archive can be reached and written. It is quick."""
+        self._database.ping()
+
     def size(self) -> int:
         """Bytes on disk."""
         return self._database.size()
@@ -153,18 +164,20 @@ class Store:
 
         A limit that is left out is that of the daily cleaning.
         """
-        stated = self._limits | _stated(idle_days=idle_days, max_bytes=max_bytes)
-        with self._database.reading() as db:
-            limits, now = db.limits()._replace(**stated), time.time()
+        stated = _stated(idle_days=idle_days, max_bytes=max_bytes)
+        limits, now = self.limits()._replace(**stated), time.time()
         removed = list(self._expire(limits, now, used_before=now))
-        with self._database.reading() as db:
-            _, free = db.space()
-        if removed or free:
-            self._database.shrink()
+        self._database.tidy(shrink=True)
         return removed
 
     def _scope(self, conversation: str) -> "Scope":
         return Scope(self._database, lambda db: [db.keys_of(conversation)])
+
+    def _remove(self, conversations: list[int]) -> None:
+        for number in conversations:
+            with self._database.writing() as db:
+                db.remove(number)
+        self._database.tidy()  # even if there was none: an earlier attempt may have been cut short
 
     def _clean_a_little(self, limits: Limits, now: float) -> None:
         """A compaction is waiting, so stop early. The next write carries on."""
@@ -174,9 +187,7 @@ class Store:
                 return
         with self._database.writing() as db:
             db.note_cleaned(now)
-            in_use, free = db.space()
-        if free > in_use:
-            self._database.shrink()
+        self._database.tidy()
 
     def _expire(self, limits: Limits, now: float, used_before: float) -> Iterator[str]:
         """Remove conversations, least recently used first, and yield the name of each.
@@ -192,7 +203,7 @@ class Store:
             if not idle and limits.max_bytes is None:
                 return
             with self._database.writing() as db:
-                if not idle and db.space()[0] <= (limits.max_bytes or 0):
+                if not idle and db.bytes_in_use() <= (limits.max_bytes or 0):
                     return
                 if not db.lock_if_unused(number, used):
                     continue
@@ -203,8 +214,14 @@ class Store:
 class Scope:
     """A `Reader` of the conversations whose keys `reach` gives."""
 
-    def __init__(self, database: Database, reach: Callable[[Tables], list[Keys]]) -> None:
-        self._database, self._reach = database, reach
+    def __init__(
+        self, database: Database, reach: Callable[[Tables], list[Keys]], is_whole: bool = True
+    ) -> None:
+        self._database, self._reach, self._is_whole = database, reach, is_whole
+
+    def indexed_part(self) -> "Scope":
+        """Searches only what is indexed already, so it answers at once."""
+        return Scope(self._database, self._reach, is_whole=False)
 
     def get(self, ids: Collection[str]) -> dict[str, Original]:
         with self._database.reading() as db:
@@ -225,8 +242,8 @@ class Scope:
         with self._database.reading() as db:  # as a rule, this one transaction is enough
             reach = self._reach(db)
             stale = _stale(db, [first for first, _ in reach])
-            is_indexed = not any(map(db.unindexed, reach))
-            found = best(db, reach, asked, {}, limit) if is_indexed else []
+            is_indexed = not (self._is_whole and any(map(db.unindexed, reach)))
+            found = best(db, reach, asked, {}, limit, self._is_whole) if is_indexed else []
         if not is_indexed:
             unsaved = self._catch_up(asked)
             with self._database.reading() as db:
@@ -235,15 +252,21 @@ class Scope:
         return found
 
     def index(self) -> None:
-        for segment in self._missing_segments():
+        for _ in self.indexing():
+            pass
+
+    def indexing(self) -> Iterator[float]:
+        """Index the most recently used first, and yield the share that is done after each step."""
+        for segment, share in self._missing_segments():
             buckets = segment.buckets()
             with self._database.writing() as db:
                 db.save_segment(segment.keys, buckets)
+            yield share
 
     def _catch_up(self, asked: Query) -> Places:
         """Index what is new. Returns the places of the query's words that could not be saved."""
         unsaved: Places = {word: {} for word in asked.words}
-        for segment in self._missing_segments():
+        for segment, _ in self._missing_segments():
             buckets = segment.buckets()
             try:
                 with self._database.writing(_BRIEF_PATIENCE_SECONDS) as db:
@@ -253,17 +276,19 @@ class Scope:
                     unsaved[word][segment.keys[0]] = segment.places[word]
         return unsaved
 
-    def _missing_segments(self) -> Iterator[Segment]:
-        """No lock is held while one is built."""
+    def _missing_segments(self) -> Iterator[tuple[Segment, float]]:
+        """Each comes with the share of the work that is done. No lock is held to build one."""
         with self._database.reading() as db:
             runs = [run for keys in self._reach(db) for run in db.unindexed(keys)]
+        done, total = 0, sum(last + 1 - first for first, last in runs)
         for first, last in runs:
             while first <= last:
                 with self._database.reading() as db:
                     texts = segment_texts(db.in_range((first, last)))
                 if not texts:  # forgotten meanwhile
                     break
-                yield build_segment(first, texts)
+                done += len(texts)
+                yield build_segment(first, texts), done / total
                 first += len(texts)
 
 

@@ -59,8 +59,11 @@ class Database(Protocol):
     def writing(self, patience: float = PATIENCE_SECONDS) -> AbstractContextManager["Tables"]:
         """All or nothing, and durable when the block ends. Waits so many seconds for a lock."""
 
-    def shrink(self) -> None:
-        """Give back the space that removed conversations left."""
+    def tidy(self, shrink: bool = False) -> None:
+        """Finish what `Tables.remove` began. With `shrink`, give back all free space too."""
+
+    def ping(self) -> None:
+        """Raise `ArchiveError` unless a write could succeed now."""
 
     def size(self) -> int:
         """Bytes on disk."""
@@ -75,6 +78,8 @@ class Tables(ABC):
     """The same, for the ids in a JSON list and a range of keys, which are its three parameters."""
     CONTAINS: str
     """The condition that `body` contains the parameter."""
+    INDEXED = "indexed"
+    """How many of a conversation's links the word index covers."""
 
     @abstractmethod
     def run(self, sql: str, *parameters: object) -> Any:
@@ -97,8 +102,8 @@ class Tables(ABC):
         """Remove all that is stored for it alone."""
 
     @abstractmethod
-    def space(self) -> tuple[int, int]:
-        """The bytes in use, and the bytes that `Database.shrink` would give back."""
+    def bytes_in_use(self) -> int:
+        pass
 
     def value(self, sql: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -119,6 +124,13 @@ class Tables(ABC):
     def keys_of_project(self, project: Path) -> list[Keys]:
         query = "SELECT number FROM conversations WHERE project = ? ORDER BY number"
         return [keys_of(number) for (number,) in self.run(query, os.fsencode(project))]
+
+    def beginning_with(self, prefix: str) -> list[tuple[int, str]]:
+        """The number and the name of each conversation whose name has this prefix."""
+        start = to_bytes(checked_name(prefix))
+        query = "SELECT number, name FROM conversations WHERE name >= ? AND name < ? ORDER BY name"
+        rows = self.run(query, start, start + b"\xff")  # UTF-8 never holds that byte
+        return [(number, to_text(name)) for number, name in rows]
 
     def enter(self, conversation: str, now: float) -> int:
         """Its number, new if need be. It counts as used, and stays locked for other writers."""
@@ -217,8 +229,8 @@ class Tables(ABC):
     # The word index. A row's key is its bucket followed by the key of its segment's first link.
 
     def unindexed(self, keys: Keys) -> list[Keys]:
-        query = """SELECT number, indexed, links FROM conversations
-            WHERE number BETWEEN ? AND ? AND indexed < links ORDER BY used DESC"""
+        query = f"""SELECT number, {self.INDEXED}, links FROM conversations
+            WHERE number BETWEEN ? AND ? AND {self.INDEXED} < links ORDER BY used DESC"""
         rows = self.run(query, *_numbers(keys))
         return [(keys_of(n)[0] + done, keys_of(n)[0] + count - 1) for n, done, count in rows]
 

@@ -1,6 +1,7 @@
 """What counts as a word, and how well a text answers a query. A query has no syntax."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 
 MAX_QUERY_CHARACTERS = 2000
@@ -10,10 +11,35 @@ _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020
 _RUN = rf"([{_CJK}]+)|([^\W{_CJK}]+)"  # slow to compile, and storing does not need it
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,40}m")
+# JSON inside JSON doubles the backslashes.
+_ESCAPED_CHARACTERS = re.compile(r"\\\\{0,7}u[0-9a-fA-F]{4}(?:\\{1,8}u[0-9a-fA-F]{4}){0,999}")
+_ESCAPED_SPACE = re.compile(r"\\\\{0,7}[nrt]")
 _PUNCTUATION_TO_SPACE = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ")
     for byte in range(256)
 )
+
+
+def as_read(text: str) -> str:
+    """The text as a model reads it: JSON's escapes resolved, and accents joined to their letters.
+
+    The lines stay the same. `C:\\new` only looks escaped, so search tries both forms.
+    """
+    if "\\" in text:
+        text = _ESCAPED_SPACE.sub(" ", _ESCAPED_CHARACTERS.sub(_unescaped, text))
+        text = text.replace('\\"', '"').replace("\\/", "/").replace("\\\\", "\\")
+    return unicodedata.normalize("NFC", text)
+
+
+def with_reading(text: str) -> str:
+    """The text, followed by `as_read` of it if that differs."""
+    read = as_read(text)
+    return text if read == text else f"{text}\n{read}"
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    code_units = bytes.fromhex(escapes[0].replace("\\", "").replace("u", ""))
+    return code_units.decode("utf-16-be", "replace").replace("\n", " ")
 
 
 def chunks_of(text: str) -> list[bytes]:
@@ -53,15 +79,16 @@ class Query:
     def __init__(self, text: str, needs_all_words: bool = False) -> None:
         self.needs_all_words = needs_all_words
         self.literal = text[:MAX_QUERY_CHARACTERS].strip()
-        self.phrase = self.literal.strip("\"'`").lower() or self.literal
-        words = (word for chunk in chunks_of(self.literal) for word in words_of(chunk, asked=True))
+        composed = unicodedata.normalize("NFC", self.literal)
+        self.phrase = composed.strip("\"'`").lower() or composed
+        words = (word for chunk in chunks_of(composed) for word in words_of(chunk, asked=True))
         self.words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MAX_QUERY_WORDS]
 
     def bonus(self, source: str, text: str, weights: Mapping[str, float]) -> float:
         """What an index of words cannot see: the exact phrase, the source, and repetition."""
-        source, text = source.lower(), text.lower()
-        exact = self.phrase in text or self.phrase in source
         damping = 0.5 + len(text) / 2000
+        source, text = with_reading(source).lower(), with_reading(text).lower()
+        exact = self.phrase in text or self.phrase in source
         bonus = sum(weights.values()) if exact else 0.0
         for word, weight in weights.items():
             count = text.count(word)

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from jevfold.archive import Reader
-from jevfold.archive.words import Query
+from jevfold.archive.words import Query, as_read
 from jevfold.core.original import Original, OriginalKind
 from jevfold.errors import UsageError
 
@@ -72,9 +72,15 @@ def _hit(original: Original, query: Query, stored: float | None) -> Hit:
     id, kind, source, text, first_line = original
     text = "" if kind == "media" else text
     lowered = text.lower()
+    if (read := as_read(text)) != text and _matches(read.lower(), query) > _matches(lowered, query):
+        text, lowered = read, read.lower()
     excerpts = _excerpts(text, lowered, query, first_line) if text else []
     exact = query.phrase in lowered or query.phrase in source.lower()
     return Hit(id, kind, source, first_line, first_line + text.count("\n"), excerpts, exact, stored)
+
+
+def _matches(lowered: str, query: Query) -> int:
+    return sum(needle in lowered for needle in (query.phrase, *query.words))
 
 
 def _excerpts(text: str, lowered: str, query: Query, first_line: int) -> list[Excerpt]:

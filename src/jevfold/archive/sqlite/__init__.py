@@ -17,7 +17,12 @@ from types import EllipsisType
 from urllib.parse import quote
 
 from jevfold.archive.protocols import AnyPath
-from jevfold.archive.sqlite.tables import APPLICATION_ID, FORMAT_VERSION, SqliteTables
+from jevfold.archive.sqlite.tables import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    Format1Tables,
+    SqliteTables,
+)
 from jevfold.archive.store import Store, may_exist
 from jevfold.archive.tables import PATIENCE_SECONDS, DamageError
 from jevfold.errors import ArchiveError, UsageError
@@ -49,8 +54,7 @@ class SqliteArchive(Store):
 
     With no path it is the user's own. Nothing is created before the first write, and with
     `read_only` not even a time of use is written. `idle_days` and `max_bytes` govern the daily
-    cleaning; None turns either off. Left out, each is as it was last given: at first, 90 days
-    and no cap.
+    cleaning; None turns either off. Left out, each is as it was last given: at first, off.
     """
 
     def __init__(
@@ -95,8 +99,8 @@ class _Database(ABC):
         with self._reported(), self._connection(False, PATIENCE_SECONDS) as connection, connection:
             db = SqliteTables(connection)
             db.run("BEGIN")
-            if self._has_tables(db):
-                yield db
+            if version := self._format(db):
+                yield Format1Tables(connection) if version == 1 else db
                 return
         with closing(_in_memory()) as connection:
             empty = SqliteTables(connection)
@@ -108,26 +112,46 @@ class _Database(ABC):
         with self._reported(), self._connection(True, patience) as connection, connection:
             db = SqliteTables(connection)
             db.run("BEGIN IMMEDIATE")
-            if not self._has_tables(db):
+            version = self._format(db)
+            if version == 0:
                 self._create(db)
+            elif version == 1:
+                Format1Tables(connection).upgrade()
             yield db
 
-    def shrink(self) -> None:
-        """This also erases the copies that SQLite leaves behind when it moves a row."""
-        with self._reported(), self._connection(True, PATIENCE_SECONDS) as connection:
-            connection.execute("VACUUM")
+    def ping(self) -> None:
+        with self.reading():
+            pass
 
-    def _has_tables(self, db: SqliteTables) -> bool:
-        is_ours = db.value("PRAGMA application_id") == APPLICATION_ID
-        if is_ours and (version := db.value("PRAGMA user_version")) > FORMAT_VERSION:
+    def tidy(self, shrink: bool = False) -> None:
+        """Rewrites the file once most of it is free, so the cost follows what was removed."""
+        with self.reading() as db:
+            names_remain, free = db.names_remain(), db.bytes_free()
+            must_rewrite = db.rows_moved() or free > (0 if shrink else db.bytes_in_use())
+        if names_remain or must_rewrite:
+            with self.writing() as db:
+                db.rewrite_names()
+                if must_rewrite:
+                    db.delete_blank_rows()
+        if must_rewrite:
+            with self._reported(), self._connection(True, PATIENCE_SECONDS) as connection:
+                connection.execute("VACUUM")
+                SqliteTables(connection).note_vacuumed()
+
+    def _format(self, db: SqliteTables) -> int:
+        """0 if nothing was written yet."""
+        if db.value("PRAGMA application_id") != APPLICATION_ID:
+            # Ask the disk, because SQLite takes some short files for empty databases.
+            if db.value("SELECT file != '' FROM pragma_database_list") and self.size():
+                raise self._error("is damaged or is no archive, and was left as it is")
+            return 0
+        version = max(int(db.value("PRAGMA user_version")), 1)
+        if version > FORMAT_VERSION:
             raise self._error(
                 f"has format {version}, and this jevfold reads up to format {FORMAT_VERSION}. "
                 "Upgrade jevfold"
             )
-        # Ask the disk, because SQLite takes some short files for empty databases.
-        if not is_ours and db.value("SELECT file != '' FROM pragma_database_list") and self.size():
-            raise self._error("is damaged or is no archive, and was left as it is")
-        return bool(is_ours)
+        return version
 
     def _error(self, trouble: str) -> ArchiveError:
         return ArchiveError(f"the archive {self.location} {trouble}")
@@ -151,6 +175,14 @@ class _File(_Database):
 
     def size(self) -> int:
         return self._path.stat().st_size if self._path.exists() else 0
+
+    def ping(self) -> None:
+        super().ping()
+        with self._reported():
+            folder = next(parent for parent in self._path.parents if parent.exists())
+            needed = [folder, self._path] if self._path.exists() else [folder]
+            if not folder.is_dir() or not all(os.access(path, os.W_OK) for path in needed):
+                raise self._error("cannot be written. Check its permissions, and its folder's")
 
     def _create(self, db: SqliteTables) -> None:
         self._path.chmod(0o600)  # the caller may have made an empty file with another mode

@@ -2,7 +2,7 @@
 
 import argparse
 
-from jevfold.archive import Store, own_archive
+from jevfold.archive import Store, cleaning_advice, own_archive
 from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.terminal import counted
 from jevfold.errors import NotFoundError, UsageError
@@ -23,7 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for action in (show, forget):
         action.add_argument("conversation", help="its name, or enough of its beginning")
     clean.add_argument(
-        "--idle-days", type=float, default=..., metavar="N", help="default: your settings', or 90"
+        "--idle-days",
+        type=float,
+        default=...,
+        metavar="N",
+        help="unused for this long; default: your settings'",
     )
     clean.add_argument(
         "--max-mb", type=flags.positive, metavar="N", help="then the least used, down to this size"
@@ -73,6 +77,7 @@ def _overview(archive: Store, args: argparse.Namespace) -> None:
         )
         terminal.show()
         terminal.show_table(("CONVERSATION", "ORIGINALS", "TEXT", "USED", "PROJECT"), rows, (1, 2))
+        terminal.show(f"\n{cleaning_advice(archive)}")
 
 
 def _show(archive: Store, args: argparse.Namespace) -> None:
@@ -97,6 +102,8 @@ def _clean(archive: Store, args: argparse.Namespace) -> None:
         status("Cleaning...")
         names = archive.clean(args.idle_days, args.max_mb * 1_000_000 if args.max_mb else ...)
     _report_forgotten(archive, names, args.json)
+    if not args.json and args.idle_days is ... and not args.max_mb and not names:
+        terminal.show(cleaning_advice(archive))
 
 
 def _report_forgotten(archive: Store, names: list[str], as_json: bool) -> None:
