@@ -20,4 +20,7 @@ jobs:
     container: python:${{ matrix.python }}-bookworm
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: bash .ci/run

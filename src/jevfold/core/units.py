@@ -56,7 +56,8 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
     # What a shell prints has no gutter of the tool's own, so there `12<tab>` may be data.
     lists_file = [unit.tool_kind in FILE_KINDS and not unit.script for unit in units]
     listings = [piece.kind == "result" and lists_file[piece.unit] for piece in pieces]
-    history = History(parts, units, pieces, Rows([p.text for p in pieces], listings), guide)
+    rows = Rows([p.text for p in pieces], listings, originals.values())
+    history = History(parts, units, pieces, rows, guide)
     tokens = history.piece_tokens
     for unit in units:
         unit.tokens = unit.frame_tokens + (

@@ -9,9 +9,9 @@ from typing import Any, Protocol, runtime_checkable
 from jevfold.archive import Archive
 from jevfold.core.agents.tools import kind_of, target_key
 from jevfold.core.history import History
-from jevfold.core.markers import ids_named
+from jevfold.core.markers import MARKER, ids_named
 from jevfold.core.options import Options
-from jevfold.core.original import Original, OriginalKind, id_of
+from jevfold.core.original import Original, original_of
 from jevfold.core.plan import Plan
 from jevfold.core.ranking import Judge
 from jevfold.core.text.surrogates import without_surrogates
@@ -52,16 +52,22 @@ def plan(
         chosen = options(history) if callable(options) else options
         made = make_plan(history, judge or LocalJudge(), chosen)
         if not (isinstance(view, LimitedEdits) and view.pin_refused(made.edits)):
-            return replace(made, stats=made.stats._replace(seconds=time.perf_counter() - start))
+            break
+    stats = made.stats
+    if missing := named - originals.keys():
+        stats = stats._replace(warnings=(*stats.warnings, *_out_of_reach(view.parts, missing)))
+    return replace(made, stats=stats._replace(seconds=time.perf_counter() - start))
 
 
 def commit(view: View, plan: Plan, archive: Archive, conversation: str) -> list[Any]:
     """Archive what leaves, and only then hand over the edited messages."""
     originals = list(plan.originals)
     if fields := view.extra_fields(plan.edits):
-        originals.append(_original("text", _EXTRA_FIELDS, fields))
+        originals.append(original_of("text", _EXTRA_FIELDS, fields))
     if isinstance(view, LimitedEdits):
-        originals += (_original("thinking", "thinking", t) for t in view.lost_thinking(plan.edits))
+        originals += (
+            original_of("thinking", "thinking", t) for t in view.lost_thinking(plan.edits)
+        )
     if originals:
         archive.put(conversation, originals)
     return [without_surrogates(message) for message in view.apply(plan.edits)]
@@ -78,16 +84,26 @@ def _originals(parts: Sequence[Part]) -> Iterator[Original]:
             key = target_key(kind_of(part.tool, part.arguments), part.arguments)
             source = sources[part.id] = f"{part.tool} {part.arguments[key]}" if key else part.tool
             for value in part.arguments.values():
-                yield _original("argument", source, argument_text(value))
+                yield original_of("argument", source, argument_text(value))
         elif isinstance(part, Result):
-            yield _original("result", sources.get(part.call_id, "result"), part.text)
+            yield original_of("result", sources.get(part.call_id, "result"), part.text)
         elif isinstance(part, Media):
-            yield _original("media", sources.get(part.call_id, "result"), json.dumps(part.block))
+            yield original_of("media", sources.get(part.call_id, "result"), json.dumps(part.block))
         elif isinstance(part, Thinking):
-            yield _original("thinking", "thinking", part.text)
+            yield original_of("thinking", "thinking", part.text)
         else:
-            yield _original("text", part.voice.value if isinstance(part, Text) else "", part.text)
+            yield original_of("text", part.voice.value if isinstance(part, Text) else "", part.text)
 
 
-def _original(kind: OriginalKind, source: str, text: str) -> Original:
-    return Original(id_of(text), kind, source, text)
+def _out_of_reach(parts: Sequence[Part], missing: set[str]) -> list[str]:
+    """A warning, if some markers name originals that the conversation does not hold."""
+    texts = [part.text for part in parts if isinstance(part, Text | Result)]
+    texts += [str(v) for part in parts if isinstance(part, Call) for v in part.arguments.values()]
+    # Further inside a text, a marker may be only something that a tool printed.
+    lost = sorted(missing & {found[1] for found in map(MARKER.match, texts) if found})
+    if not lost:
+        return []
+    return [
+        f"the originals of earlier markers cannot be recalled ({len(lost)}, such as {lost[0]}): "
+        "they were forgotten, or belong to another conversation or archive"
+    ]

@@ -4,13 +4,14 @@ A row is a line, or a stretch of a huge line that ends between characters.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jevfold.core.limits import MAX_BYTES, MAX_LINES, check_limit
+from jevfold.core.original import Original, gutter_of
 from jevfold.core.text.surrogates import encode
 from jevfold.core.text.tokens import byte_weights
 
@@ -24,16 +25,19 @@ HUGE_LINE_BYTES = 1500
 _STRETCH_BYTES = 400
 _PADDING = b"\0" * 16
 _NEWLINE = 10
-_GUTTER = re.compile(r"^( {0,8})(\d{1,7})(→|\t)", re.MULTILINE | re.ASCII)
-_GUTTER_SEARCH_CHARS = 600
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rows:
-    """`listings[p]` says that piece p is known to show a file, so a bare `12<tab>` is a gutter."""
+    """`listings[p]` says that piece p is known to show a file, so a bare `12<tab>` is a gutter.
 
-    def __init__(self, texts: Sequence[str], listings: Sequence[bool]) -> None:
+    `archived` are originals that the texts may repeat, whose numbering must stay as it is.
+    """
+
+    def __init__(
+        self, texts: Sequence[str], listings: Sequence[bool], archived: Iterable[Original] = ()
+    ) -> None:
         check_limit(sum(map(len, texts)), MAX_BYTES, "characters")
         encoded = [encode(text) for text in texts]
         self.data = b"\n".join([*encoded, _PADDING])
@@ -42,7 +46,7 @@ class Rows:
         check_limit(int(np.count_nonzero(is_newline)), MAX_LINES, "lines")
         piece_starts = np.cumsum([0, *(len(data) + 1 for data in encoded)])
         self._split(np.flatnonzero(is_newline), piece_starts)
-        self._find_gutters(texts, listings)
+        self._find_gutters(texts, listings, {o.text: o.first_line for o in archived})
         self._weigh()
 
     def __len__(self) -> int:
@@ -125,18 +129,20 @@ class Rows:
                 start -= 1
             yield start
 
-    def _find_gutters(self, texts: Sequence[str], listings: Sequence[bool]) -> None:
+    def _find_gutters(
+        self, texts: Sequence[str], listings: Sequence[bool], numbered: dict[str, int]
+    ) -> None:
         """A gutter counts only where its number is the one that the fold's range gives the line."""
         self.first_line: Ints = np.ones(len(texts), np.intp)
         width, separator = np.zeros((2, len(texts)), np.intp)
         for piece in np.flatnonzero(self.line_count > 2).tolist():
-            found = _GUTTER.search(texts[piece], 0, _GUTTER_SEARCH_CHARS)
-            if found and (listings[piece] or found[1] or found[3] == "→"):
-                first = int(found[2]) - texts[piece].count("\n", 0, found.start())
-                if first >= 0:
-                    self.first_line[piece] = first
-                    width[piece] = len(found[1] + found[2]) if found[1] else 1
-                    separator[piece] = int.from_bytes(found[3].encode(), "little")
+            if gutter := gutter_of(texts[piece]):
+                self.first_line[piece] = gutter.first_line
+                if listings[piece] or gutter.padding or gutter.separator == "→":
+                    width[piece] = len(gutter.padding + gutter.digits) if gutter.padding else 1
+                    separator[piece] = int.from_bytes(gutter.separator.encode(), "little")
+            if numbered:
+                self.first_line[piece] = numbered.get(texts[piece], self.first_line[piece])
         self.line: Ints = self._line_index + self.first_line[self.piece]
         rows = np.flatnonzero((separator[self.piece] > 0) & self.begins_line)
         number, piece_of_row = self.line[rows], self.piece[rows]

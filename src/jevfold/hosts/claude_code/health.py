@@ -1,7 +1,6 @@
 """What `jevfold doctor` looks at. Looking changes nothing."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jevfold.archive import own_archive
+from jevfold.archive import cleaning_advice, own_archive
 from jevfold.errors import JevfoldError
 from jevfold.hosts.claude_code import installation
 from jevfold.settings import load
@@ -99,10 +98,8 @@ def _settings() -> str:
 def _archive() -> str:
     archive = own_archive(read_only=True)
     archive.check()
-    nearest = next(path for path in (archive.path, *archive.path.parents) if path.exists())
-    if not os.access(nearest, os.W_OK) or (nearest != archive.path and not nearest.is_dir()):
-        raise JevfoldError(f"{archive.path} cannot be written")
-    return f"{archive.path}, {archive.size() / 1e6:,.1f} MB"
+    archive.ping()
+    return f"{archive.location}, {archive.size() / 1e6:,.1f} MB. {cleaning_advice(archive)}"
 
 
 def _numbers(version: str) -> list[int]:
