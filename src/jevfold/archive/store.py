@@ -111,6 +111,16 @@ class Store:
             return Scope(self._database, lambda _: [ALL_KEYS])
         return Scope(self._database, lambda db: db.keys_of_project(Path(project).resolve()))
 
+    def holders(self, ids: Collection[str]) -> dict[str, dict[str, Entry]]:
+        """The conversations that hold any of these ids, newest first, and how each has them."""
+        with self._database.reading() as db:
+            return db.holders(ids)
+
+    def holds(self, conversation: str) -> bool:
+        """Whether anything is stored under this name."""
+        with self._database.reading() as db:
+            return db.number_of(conversation) is not None
+
     def adopt(self, conversation: str, ids: Collection[str]) -> set[str]:
         """Link these ids, and those that their ledgers name, from anywhere. Returns those found."""
         found: dict[str, Original] = {}

@@ -206,6 +206,15 @@ class Tables(ABC):
         rows = self.run(query, *keys)
         return [Entry(id, kind, to_text(source), size, at) for id, kind, source, size, at in rows]
 
+    def holders(self, ids: Collection[str]) -> dict[str, dict[str, Entry]]:
+        query = f"""SELECT (
+                SELECT name FROM conversations WHERE number = links.key >> {POSITION_BITS}
+            ), wanted.value, kind, source, size, stored FROM {self.BY_ID} ORDER BY links.key DESC"""
+        held: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        for name, id, kind, source, size, at in self.run(query, json.dumps(list(ids)), *ALL_KEYS):
+            held[to_text(name)][id] = Entry(id, kind, to_text(source), size, at)
+        return dict(held)
+
     def stored_times(self, keys: Keys, ids: Collection[str]) -> dict[str, float]:
         query = f"SELECT wanted.value, min(stored) FROM {self.BY_ID} GROUP BY wanted.value"
         return dict(self.run(query, json.dumps(list(ids)), *keys).fetchall())

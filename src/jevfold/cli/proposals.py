@@ -8,9 +8,9 @@ import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jevfold.archive import FullArchive, MemoryArchive, own_archive
+from jevfold.archive import own_archive
 from jevfold.cli.flags import Setup
-from jevfold.core.markers import ids_named
+from jevfold.cli.origin import origin_of
 from jevfold.core.options import pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
@@ -22,8 +22,8 @@ from jevfold.session import Session
 class FilePlan(NamedTuple):
     plan: Plan
     conversation: str
-    borrowed: frozenset[str]
-    """Ids that the plan read from other conversations. Its own must adopt them to apply it."""
+    origin: str | None
+    """The conversation whose originals the plan read. Its own must continue from it to apply it."""
     warnings: list[str]
 
 
@@ -34,22 +34,18 @@ def add_conversation(parser: argparse.ArgumentParser) -> None:
 
 
 def propose(document: Document, setup: Setup, args: argparse.Namespace) -> FilePlan:
-    own = own_archive(setup.settings, read_only=True)
-    archive: FullArchive = own
-    conversation, borrowed = args.conversation, {}
+    archive = own_archive(setup.settings, read_only=True)
+    conversation, origin = args.conversation, None
     if conversation is None:
         conversation = document.conversation
     if conversation is None:
-        # A plain file does not say where it comes from, but its owner may open any of their ids.
-        conversation = str(uuid.uuid4())
-        if (named := ids_named(document.view.parts)) and (borrowed := own.owner_view().get(named)):
-            archive = MemoryArchive()
-            archive.put(conversation, list(borrowed.values()))
-    plan = Session(conversation, archive, setup.settings, setup.judge).propose(document.view).plan
+        conversation, origin = str(uuid.uuid4()), origin_of(document.view.parts, archive)
+    session = Session(origin or conversation, archive, setup.settings, setup.judge)
+    plan = session.propose(document.view).plan
     warnings = [*document.warnings, *plan.stats.warnings]
     for pin in _idle_pins(args.keep, document.view.parts, plan):
         warnings.append(f"--keep {pin} names nothing to keep")
-    return FilePlan(plan, conversation, frozenset(borrowed), warnings)
+    return FilePlan(plan, conversation, origin, warnings)
 
 
 def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[str]:

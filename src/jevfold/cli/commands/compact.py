@@ -53,11 +53,12 @@ def run(args: argparse.Namespace) -> Exit:
     if args.confirm and not _is_confirmed(proposal, source):
         terminal.report("jevfold: not confirmed; nothing was written")
         return Exit.FAILED
-    plan, conversation, borrowed, warnings = proposal
+    plan, conversation, origin, warnings = proposal
     archive = own_archive(setup.settings)
     with terminal.progress() as status:
         status("Archiving...")
-        archive.adopt(conversation, borrowed)
+        if origin:
+            archive.continue_from(conversation, origin)
         if source.is_local and not (args.output or args.to):
             outcome = _copy_beside(source, plan, archive, conversation)
             data = None
