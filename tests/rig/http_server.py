@@ -1,15 +1,23 @@
 """`jevfold serve` as a real process, on a free port of loopback."""
 
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 import httpx2
 
 JEVFOLD = (sys.executable, "-m", "jevfold")
+
+
+def post(http, path, body, token=None):
+    """With the standard encoder, which lets a lone surrogate through."""
+    headers = {"authorization": f"Bearer {token}"} if token else None
+    return http.post(path, content=json.dumps(body), headers=headers)
 
 
 @contextmanager
@@ -19,16 +27,18 @@ def serving(home, *arguments, **variables):
     environment |= {name: str(place) for name, place in places.items()}
     command = [*JEVFOLD, "serve", "--port", "0", "--workers", "2", *arguments]
     with subprocess.Popen(
-        command, cwd=home, env=environment, stderr=subprocess.PIPE, text=True
+        command, cwd=home, env=environment, stderr=subprocess.PIPE, text=True, process_group=0
     ) as process:
+        greeting, log = process.stderr.readline(), []
+        reader = threading.Thread(target=log.extend, args=[process.stderr])
+        reader.start()
         try:
-            greeting = process.stderr.readline()
             url = re.search(r"http://127\.0\.0\.1:\d+", greeting)
             assert url, greeting
             with httpx2.Client(base_url=url[0], trust_env=False, timeout=120) as client:
-                client.process = process
+                client.process, client.log = process, log
                 yield client
         finally:
             process.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
-            log = process.stderr.read()  # ends only when the workers have gone too
-    assert "Traceback" not in log, log
+            reader.join()  # ends only when the workers have gone too
+    assert "Traceback" not in "".join(log), "".join(log)

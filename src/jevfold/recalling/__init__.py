@@ -6,7 +6,14 @@ from jevfold.archive import Archive, OneConversation
 from jevfold.core.original import Original
 from jevfold.recalling.hits import MAX_HITS, Excerpt, Hit, describe, hits_in, label
 from jevfold.recalling.lookup import Lines, look_up, span_of
-from jevfold.recalling.tool import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, media_from, page_from
+from jevfold.recalling.tool import (
+    TOOL_DESCRIPTION,
+    TOOL_NAME,
+    TOOL_SCHEMA,
+    exact_page,
+    media_from,
+    page_from,
+)
 
 __all__ = [
     "TOOL_DESCRIPTION",
@@ -14,6 +21,7 @@ __all__ = [
     "TOOL_SCHEMA",
     "Excerpt",
     "Hit",
+    "exact_page",
     "find",
     "label",
     "media_from",

@@ -48,6 +48,16 @@ def page_from(reader: Reader, query: str, lines: Lines = None) -> str:
         return encodable(f"Recall failed: {error}.")
 
 
+def exact_page(reader: Reader, query: str, lines: Lines = None) -> tuple[str, str | None]:
+    """For a program: a page with nothing added, and the `lines` of the rest if there is more."""
+    found = look_up(reader, query)
+    if not isinstance(found, Original):
+        return _fitting(describe(found)), None
+    start, end = span_of(found, lines)
+    stop = _end_of_page(found.text, start, end)
+    return found.text[start:stop], range_of(found, stop, end) if stop < end else None
+
+
 def media_from(reader: Reader, query: str) -> dict[str, Any] | None:
     """The image or document block that the query names, for a host that can show it, or None."""
     with suppress(JevfoldError, ValueError):
@@ -62,17 +72,22 @@ def _page(original: Original, lines: Lines) -> str:
     if original.kind == "media":
         return f"{name} is an image or a document, not text. Open its source again to see it."
     start, end = span_of(original, lines)
-    shown = _fitting(original.text[start : min(end, start + _PAGE_BYTES)])
-    if start + len(shown) == end:
+    stop = _end_of_page(original.text, start, end)
+    shown = original.text[start:stop]
+    if stop == end:
         if not shown.strip():
             return f"{name} is blank at lines {range_of(original, start, end)}."
         # A page that began like a marker would be read as a fold at the next compaction.
         return f"The text of {name}:\n{shown}" if shown.startswith(OPENING) else shown
-    shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
-    stop = start + len(shown)
     extent = f"{line_at(original, start)}-{line_at(original, stop - 1)}"
     request = json.dumps({"query": original.id, "lines": range_of(original, stop, end)})
     return f"Part of {name}, from lines {extent}. For the next page, recall {request}\n{shown}"
+
+
+def _end_of_page(text: str, start: int, end: int) -> int:
+    """A page that must be cut ends with a whole line, unless that would leave it half empty."""
+    stop = start + len(_fitting(text[start : min(end, start + _PAGE_BYTES)]))
+    return stop if stop == end else text.rfind("\n", (start + stop) // 2, stop) + 1 or stop
 
 
 def _fitting(text: str) -> str:

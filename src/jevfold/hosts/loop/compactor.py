@@ -117,8 +117,9 @@ class Compactor:
         with state.lock:
             request.read(history)
             last, tokens = state.last_sent, request.size.tokens
-            if reported_tokens and last and last.length < len(history) and request.continues(last):
-                state.surplus = max(0, reported_tokens - last.tokens)
+            is_rewound = last is not None and not request.continues(last)
+            if reported_tokens and not is_rewound and (previous := request.previous_tokens()):
+                state.surplus = max(0, reported_tokens - previous)
             at_users_turn = is_users_turn(request.parts)
             left = request.tokens_left + state.surplus
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)

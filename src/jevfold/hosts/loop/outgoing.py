@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from jevfold.archive import PlanStore
 from jevfold.core.markers import ids_named
 from jevfold.core.units import read_history
-from jevfold.core.view import Edits, Opaque, Part, Text, Voice
+from jevfold.core.view import Call, Edits, Opaque, Part, Text, Thinking, Voice
 from jevfold.errors import ArchiveError, InputError
 from jevfold.formats.recognition import format_of, view_of
 from jevfold.hosts.loop.fingerprints import Fingerprints, copy_mark
@@ -46,6 +46,21 @@ class Outgoing:
     def continues(self, earlier: Size) -> bool:
         length = earlier.length
         return length < len(self._prefixes) and self._prefixes[length] == earlier.fingerprint
+
+    def previous_tokens(self) -> int | None:
+        """The size of the request that the newest reply answered, if that is still known.
+
+        It comes from the history alone, so that every process arrives at the same figure.
+        """
+        if self._chain and self._covered == len(self._history):  # it has been edited since
+            return None
+        start = None
+        for at in reversed(range(len(self.parts))):
+            if _is_models(self.parts[at]):
+                start = at
+            elif start is not None and not isinstance(self.parts[at], Opaque):
+                break
+        return None if start is None else self.size.tokens - _tokens(self.parts[start:])
 
     def messages(self) -> list[Any]:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
@@ -154,6 +169,10 @@ class Outgoing:
         if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
             copy_mark(source, message)
         return message
+
+
+def _is_models(part: Part) -> bool:
+    return part.voice is Voice.ASSISTANT if type(part) is Text else type(part) in (Call, Thinking)
 
 
 def _tokens(parts: Sequence[Part]) -> int:

@@ -14,8 +14,9 @@ import jsonschema
 import pytest
 
 from jevfold import MemoryArchive, SqliteArchive, cli, compact
-from jevfold.hosts.http.access import Access
-from rig.http_server import serving
+from jevfold.hosts.serving.access import Access
+from jevfold.hosts.serving.replies import Refusal
+from rig.http_server import post, serving
 from rig.judge_server import conversation, exchange, output_of
 
 pytestmark = pytest.mark.slow
@@ -33,10 +34,6 @@ def home(tmp_path_factory):
 def http(home):
     with serving(home, "--max-body-mb", "3") as client:
         yield client
-
-
-def post(http, path, body):
-    return http.post(path, content=json.dumps(body))
 
 
 def recall(http, handle, query, **more):
@@ -85,10 +82,53 @@ def test_no_request_reaches_another_conversation(http, home):
     assert "step 2 line 31" not in recall(http, ours, "step 2 line 31").text
 
     owners = compact(HISTORY, 3000, archive=SqliteArchive(home))
-    for handle in (owners.conversation, None, ""):
-        assert recall(http, handle, id).status_code == 422
+    for handle, status in ((owners.conversation, 404), (None, 422), ("", 422)):
+        assert recall(http, handle, id).status_code == status
     stolen = REQUEST | {"conversation": owners.conversation}
     assert post(http, "/compact", stolen).status_code == 422
+
+
+def test_a_handle_that_was_never_issued_is_refused(http):
+    issued = post(http, "/compact", {"history": []}).json()["conversation"]
+    mistyped = issued[:5] + ("1" if issued[5] == "0" else "0") + issued[6:]
+    for handle in ("http-" + "0" * 32, mistyped):
+        for path, body in [
+            ("/compact", REQUEST),
+            ("/prepare", REQUEST),
+            ("/recall", {"query": "step"}),
+            ("/answer", {"call": {}}),
+        ]:
+            response = post(http, path, body | {"conversation": handle})
+            assert response.status_code == 404 and "did not issue" in response.json()["error"]
+
+
+def test_a_handle_works_on_another_replica_before_anything_is_archived(http, home):
+    with serving(home) as other:
+        handle = post(other, "/compact", {"history": []}).json()["conversation"]
+    reply = post(http, "/compact", REQUEST | {"conversation": handle}).json()
+    assert recall(http, handle, result_id(reply, "id2")).json()["text"] == output_of(2)
+
+
+def test_a_handle_of_the_first_release_still_works(http, home):
+    handle = "http-9d41c07be2a85f3610c4de7a52b9f803"
+    earlier = compact(HISTORY, 3000, conversation=handle, archive=SqliteArchive(home))
+    later = REQUEST | {"history": earlier.messages, "conversation": handle}
+    assert post(http, "/compact", later).json()["conversation"] == handle
+    assert "step 2 line 31" in recall(http, handle, "step 2 line 31").json()["text"]
+
+
+@pytest.mark.parametrize(
+    "output", [output_of(7, 3000), "é\ud83d" * 40_000], ids=["lines", "one line"]
+)
+def test_pages_join_to_the_exact_original(http, output):
+    history = conversation(30, early=exchange("long", {"command": "ls"}, output))
+    reply = post(http, "/compact", REQUEST | {"history": history}).json()
+    asked, pages = (reply["conversation"], result_id(reply, "long")), [{"next_lines": ""}]
+    while (lines := pages[-1]["next_lines"]) is not None:
+        pages.append(recall(http, *asked, lines=lines, paged=True).json())
+    texts = [page["text"] for page in pages[1:]]
+    assert "".join(texts) == output and len(texts) > 2
+    assert max(len(text.encode(errors="surrogatepass")) for text in texts) <= 28_000
 
 
 def test_an_unknown_id_is_not_found(http):
@@ -179,17 +219,19 @@ def test_foreign_hosts_and_origins_are_refused(http, headers, status):
 
 
 def test_beyond_loopback_an_address_is_its_own_and_a_name_is_not():
-    access = Access("secret", is_public=True)
-    assert access.refusal("GET", {"host": "192.0.2.1:3456"}) is None
-    assert access.refusal("GET", {"host": "site.example"}).status == 403
+    access = Access({"secret": ""}, is_public=True)
+    access.check_source({"host": "192.0.2.1:3456"})
+    with pytest.raises(Refusal, match="Host"):
+        access.check_source({"host": "site.example"})
 
 
-def test_a_token_guards_both_routes(tmp_path):
+def test_a_token_guards_every_route_that_holds_data(tmp_path):
     with serving(tmp_path, "--allow-host", "Fold.example", JEVFOLD_TOKEN="a-secret") as http:
         assert http.get("/health", headers={"host": "fold.example"}).json()["status"] == "ok"
-        for path in ("/compact", "/recall"):
+        for path in ("/compact", "/prepare", "/answer", "/recall", "/forget"):
             for given in (b"", b"Bearer wrong", b"Basic a-secret", b"Bearer \xff"):
                 assert http.post(path, headers={"authorization": given}).status_code == 401
+        assert http.get("/docs").is_success and http.get("/openapi.json").is_success
         headers = {"authorization": "Bearer a-secret"}
         assert http.post("/compact", json={"history": []}, headers=headers).status_code == 200
 
@@ -258,13 +300,31 @@ def test_an_archive_that_cannot_be_written_is_an_error(tmp_path):
     assert response.status_code == 503 and "damaged" in response.json()["error"]
 
 
-def test_the_openapi_document_is_true(http):
+def test_the_examples_fold_and_recall_in_order_and_match_their_schemas(http):
+    document, replies = http.get("/openapi.json").json(), {}
+    for path, methods in document["paths"].items():
+        ((method, route),) = methods.items()
+        body = route.get("requestBody", {}).get("content", {}).get("application/json")
+        response = (
+            post(http, path, *body["schema"]["examples"]) if body else http.request(method, path)
+        )
+        assert response.status_code == 200, response.text
+        if path != "/metrics":
+            replies[path] = response.json()
+            schema = route["responses"]["200"]["content"]["application/json"]["schema"]
+            jsonschema.validate(replies[path], document | schema)
+    line = "compiled src/part_41.c"
+    assert line not in json.dumps([replies["/compact"]["history"], replies["/prepare"]["messages"]])
+    assert line in replies["/answer"]["result"]["content"] and line in replies["/recall"]["text"]
+    assert replies["/forget"] == {"forgotten": 1}
+
+
+def test_the_openapi_document_has_every_error_and_every_decision(http):
     document = http.get("/openapi.json").json()
-    route = document["paths"]["/compact"]["post"]
-    (example,) = route["requestBody"]["content"]["application/json"]["schema"]["examples"]
-    assert post(http, "/compact", example).json()["history"] == example["history"]
-    schema = route["responses"]["200"]["content"]["application/json"]["schema"]
-    jsonschema.validate(post(http, "/compact", REQUEST).json(), document | schema)
+    responses = document["paths"]["/compact"]["post"]["responses"]
+    for data, status in [(json.dumps(REQUEST), 200), *(bad[:2] for bad in BAD_BODIES.values())]:
+        schema = responses[str(status)]["content"]["application/json"]["schema"]
+        jsonschema.validate(http.post("/compact", content=data).json(), document | schema)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
