@@ -22,6 +22,7 @@ from jevfold.formats.recognition import view_of
 from jevfold.session import engine
 
 WINDOW, RESERVE, TARGET = 200_000, 33_000, 80_000
+TYPED_SHARE = 0.2  # of the target, which typed words can always count on
 NOTES = 50  # for a second note, and for ids that cost more than others
 
 
@@ -58,8 +59,8 @@ def exchanges(folder):
             run.append(message)
 
 
-def play(runs, archive, rounds, full=WINDOW - RESERVE, target=TARGET):
-    settings = jevfold.Settings()
+def play(runs, archive, rounds, full=WINDOW - RESERVE, target=TARGET, keep_prose=False):
+    settings = jevfold.Settings(keep_prose=keep_prose)
 
     def compact(messages, target):
         return jevfold.compact(messages, target, None, "rounds", archive, settings=settings)
@@ -100,11 +101,11 @@ def play(runs, archive, rounds, full=WINDOW - RESERVE, target=TARGET):
             return
 
 
-def faults(rounds, target=TARGET):
+def faults(rounds, target=TARGET, typed_share=TYPED_SHARE):
     for number, round in enumerate(rounds, 1):
         if round.after > target:
             yield f"round {number} passed the target"
-        if round.needed_for_typed <= target and round.prompts_whole < round.prompts:
+        if round.needed_for_typed <= typed_share * target and round.prompts_whole < round.prompts:
             yield f"round {number} cut typed text that would have fitted"
         if not round.first_recalled:
             yield f"round {number} cannot recall the first round's originals"

@@ -40,6 +40,8 @@ def compact(
     ceiling_tokens: int | None = None,
     keep: Sequence[str | int] | None = None,
     keep_thinking: bool | None = None,
+    keep_prose: bool | None = None,
+    recall_tool: str | None = None,
     judge: str | Judge | None = None,
     profile: str | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
@@ -61,6 +63,8 @@ def compact(
         focus=focus,
         keep=keep,
         keep_thinking=keep_thinking,
+        keep_prose=keep_prose,
+        recall_tool=recall_tool,
         judge=judge if isinstance(judge, str) else None,
         profile=profile,
     )

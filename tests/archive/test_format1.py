@@ -11,7 +11,8 @@ import pytest
 
 import jevfold
 from jevfold import SqliteArchive, files
-from jevfold.core.view import Edits
+from jevfold.core.view import Edits, Text
+from jevfold.formats.recognition import view_of
 from promises.reading import shown
 from rig.messages import reads
 
@@ -80,5 +81,7 @@ def test_a_later_compaction_reads_every_marker_and_brings_the_originals_back(fro
     assert all(f"{name} = " in text for name in ("shown_part59", "shown_written_part39"))
     assert text.count("日本語") == 400
     assert json.dumps([{"n": 1}] * 30) in json.dumps(result.messages)
-    assert [d.kind for d in result.decisions if d.kind in ("note", "host")] == ["note"] * 3
+    assert ": log of " in text
+    notes = (part for part in view_of(result.messages).parts if isinstance(part, Text))
+    assert not [note for note in notes if "[jevfold" in note.text]
     assert {id: result.recall(id) for id in ORIGINALS} == ORIGINALS

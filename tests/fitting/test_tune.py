@@ -45,7 +45,7 @@ def reported(report):
 
 
 def test_rules_learns_that_old_reads_matter_here_and_saves_what_it_checked(tune, jevfold, tmp_path):
-    sessions(tmp_path, needed=OLD_READS)
+    sessions(tmp_path, needed=OLD_READS, line=4)
     report = tune("--judge", "rules", "--json").json()
     assert report["gain"] > 10
     assert Path(report["saved"]).name == "tuned.toml"

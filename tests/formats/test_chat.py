@@ -43,10 +43,16 @@ def test_the_output_is_valid_fits_and_is_stable(target):
 
 def test_a_folded_result_recalls_exactly():
     result = jevfold.compact(history(), 8000)
-    folds = [m for m in result.messages if m["role"] == "tool" and MARKER.match(m["content"])]
-    assert folds
-    for fold in folds:
-        assert result.recall(MARKER.match(fold["content"])[1]) == listing(fold["tool_call_id"])
+    logged = [decision for decision in result.decisions if decision.note]
+    assert logged
+    for decision in logged:
+        assert any(
+            decision.note in message["content"]
+            for message in result.messages
+            if message["role"] == "tool"
+        )
+        if decision.tool:
+            assert result.recall(MARKER.findall(decision.note)[-1]) == listing(decision.call_id)
 
 
 @pytest.mark.parametrize("nested", [False, True])

@@ -79,7 +79,7 @@ def test_the_output_is_valid_fits_and_is_stable(target, keep_thinking):
 
 
 def test_items_lose_their_ids_with_their_reasoning_and_keep_their_phase():
-    result = jevfold.compact(history())
+    result = jevfold.compact(history(), keep=["step_9"])
     last = next(item for item in result.messages if item.get("content") == "Looking at step_9.")
     assert last.keys() == {"type", "role", "content", "phase"}
     assert "Weighing it up." in result.recall("weighing")
@@ -87,9 +87,9 @@ def test_items_lose_their_ids_with_their_reasoning_and_keep_their_phase():
 
 def test_kept_reasoning_is_the_same_object():
     items = history()
-    kept = jevfold.compact(items, keep_thinking=True).messages
-    reasonings = [item for item in items if item.get("type") == "reasoning"]
-    assert all(any(item is other for other in kept) for item in reasonings)
+    kept = jevfold.compact(items, keep_thinking=True, keep=["step_9"]).messages
+    reasonings = [item for item in kept if item.get("type") == "reasoning"]
+    assert reasonings and all(any(item is given for given in items) for item in reasonings)
 
 
 @pytest.mark.parametrize("target", [9000, 900])
@@ -128,14 +128,18 @@ def test_unknown_items_pass_through(target):
 
 
 @pytest.mark.parametrize("pair", BUILT_IN.values(), ids=BUILT_IN)
-def test_a_built_in_tool_keeps_its_schema_when_folded_and_can_be_unfolded(pair):
+def test_a_built_in_tool_goes_into_a_log_and_keeps_its_schema_when_unfolded(pair):
     items = [user("Go."), *pair]
     result = jevfold.compact(items, 400)
     assert_valid_responses(result.messages)
-    assert result.stats.tokens_after <= 400 and result.messages[1]["type"] == pair[0]["type"]
-    assert "total_patch_149" in result.recall(MARKER.search(json.dumps(result.messages[1]))[1])
-    view = view_of(result.messages)
+    assert result.stats.tokens_after <= 400
+    assert "total_patch_149" in result.recall(MARKER.findall(result.decisions[1].note)[0])
+    # Release 0.1 put markers in place of arguments, which a later compaction takes out again.
     at, given = next((at, p) for at, p in enumerate(view_of(items).parts) if isinstance(p, Call))
+    marked = {
+        k: "[jevfold 0123456789]" if isinstance(v, str) else v for k, v in given.arguments.items()
+    }
+    view = view_of(view_of(items).apply(Edits(arguments={at: marked})))
     assert view.apply(Edits(arguments={at: dict(given.arguments)}))[1] == pair[0]
 
 

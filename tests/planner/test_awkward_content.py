@@ -145,7 +145,7 @@ def test_a_broken_image_is_counted_and_can_leave(compact, data):
 def test_nesting_up_to_the_limit_is_folded_and_comes_back():
     deep = json.loads("[" * 90 + json.dumps(code("deep")) + "]" * 90)
     done = jevfold.compact([TASK, assistant(call("a", "t", x=deep)), user(result("a", "ok"))], 250)
-    id = re.match(ID, done.messages[1]["content"][0]["input"]["x"])[1]
+    id = re.search(ID + ": input", done.decisions[1].note)[1]
     assert json.loads(done.recall(id)) == deep
 
 

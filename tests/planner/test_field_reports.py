@@ -9,14 +9,14 @@ import pytest
 from anthropic import types
 
 import jevfold
-from promises.reading import ID, is_note, shown
+from promises.reading import ID, shown
 from rig.api_rules import blocks, turns
 from rig.messages import assistant, call, code, image, numbered, reads, result, step, user
 
 TASK = user("Fix the rounding of invoice totals.")
 
 
-def test_every_narrated_turn_keeps_a_call_or_a_visible_mark(compact):
+def test_a_remark_stands_before_its_calls_in_the_log(compact):
     history = [TASK]
     for n in range(30):
         history += [
@@ -24,10 +24,11 @@ def test_every_narrated_turn_keeps_a_call_or_a_visible_mark(compact):
             *(assistant(call(f"{side}{n}", "Read", file_path=f"{side}{n}.py")) for side in "ab"),
             *(user(result(f"{side}{n}", code(f"{side}{n}"))) for side in "ab"),
         ]
-    dialogue = turns(compact(history, 4000).messages)
-    assert len(dialogue) == 61
-    for answer in dialogue[2::2]:
-        assert any(b["type"] == "tool_result" or is_note(b["text"]) for b in answer["content"])
+    _, log, *_ = turns(compact(history, 6000).messages)[1:]
+    for n in range(22, 27):
+        assert re.search(
+            rf"said: Now I check pair {n}\.\n» Read a{n}\.py", log["content"][0]["content"]
+        )
 
 
 def test_a_failing_test_and_the_file_to_fix_outlast_what_is_irrelevant(compact):
@@ -55,7 +56,7 @@ def test_ten_rounds_meet_the_target_keep_a_rule_and_never_nest(compact):
         assert result.stats.tokens_after <= 5000
         assert compact(history, 5000).messages == history
         assert "a fold of" not in shown(result)
-        assert shown(result).count("[jevfold folded") == 1
+        assert shown(result).count("» jevfold ") == 1
     assert rule in shown(result)
     assert "round0_0_part7 = " in result.recall("round0_0_part7")
 
@@ -110,19 +111,17 @@ def test_of_two_calls_with_one_id_the_protected_one_is_untouched(compact):
 
 
 @pytest.mark.parametrize("target", [700, 2000, 5000])
-def test_no_half_real_argument_is_left(compact, target):
+def test_a_call_whose_arguments_do_not_fit_goes_into_a_log(compact, target):
     long = {"content": code("written", 300), "command": code("script", 300)}
     history = [
         TASK,
         *step("Write", "Created.", file_path="a.py", content=long["content"]),
         *step("Bash", "done", command=long["command"]),
     ]
-    inputs = [
-        b["input"] for m in compact(history, target).messages for b in m["content"] if "input" in b
-    ]
-    values = [value for given in inputs for key, value in given.items() if key in long]
-    assert values
-    assert all(value in long.values() or re.fullmatch(ID + r"\]", value) for value in values)
+    output = compact(history, target).messages
+    made = [b for m in output for b in m["content"] if b["type"] == "tool_use"]
+    assert {block["name"] for block in made} == {"recall"}
+    assert "» Write a.py [jevfold " in str(output)
 
 
 def test_a_large_recall_is_not_folded_before_it_is_read(compact):

@@ -1,5 +1,7 @@
 """What is kept by rule, even under a judge that wants something else."""
 
+import re
+
 import pytest
 
 import jevfold
@@ -62,7 +64,9 @@ def test_a_function_in_use_keeps_its_whole_signature(left_of):
 )
 @pytest.mark.parametrize("judge", ["rules", NewestFirst()], ids=["rules", "newest first"])
 def test_a_function_that_the_new_prompt_names_stays_whole(definition, judge):
-    read = step("Read", numbered(buried(definition, "unrelated = 1")), file_path="settle.py")
+    read = step(
+        "Read", numbered(buried(definition, "unrelated = " + "1 + " * 40)), file_path="settle.py"
+    )
     history = [TASK, *read, *reads(30, lines=40), assistant("Done.")]
 
     def left_after(prompt):
@@ -81,10 +85,10 @@ def test_the_newest_unresolved_error_stays_with_its_location(left_of):
 
 def test_an_error_that_was_resolved_has_no_floor():
     failed = step("Bash", buried("KeyError: 'reduced'"), failed=True, command="python app")
-    history = [TASK, *failed, *step("Bash", "fine", command="python app"), *reads(30, lines=40)]
+    history = [TASK, *failed, *step("Bash", "fine", command="python app"), *reads(10, lines=40)]
     text = shown(jevfold.compact(history, 4000, judge=NewestFirst()))
     assert "KeyError" not in text
-    assert "Bash `python app` failed" in text
+    assert re.search(r"» Bash python app \[jevfold \w+: failed", text)
 
 
 def test_failing_tests_stay_and_passing_ones_do_not(left_of):

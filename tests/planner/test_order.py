@@ -26,7 +26,7 @@ def size_of(history):
 
 
 @pytest.mark.slow
-def test_as_the_target_shrinks_things_leave_in_the_stated_order(compact):
+def test_with_keep_prose_things_leave_by_whose_they_are(compact):
     texts = {
         name: code(name, 20)
         for name in ("old", "unread", "notice", "early", "late", "skill", "typed")
@@ -42,7 +42,7 @@ def test_as_the_target_shrinks_things_leave_in_the_stated_order(compact):
     ]
     texts["paste"], cut_at = paste, {}
     for target in range(size_of(history), 100, -100):
-        text = shown(compact(history, target))
+        text = shown(compact(history, target, keep_prose=True))
         cut_at = {name: target for name in texts if texts[name] not in text} | cut_at
     order = ["old", "unread", "notice", "early", "late", "skill", "paste", "typed"]
     assert [cut_at[name] for name in order] == sorted(set(cut_at.values()), reverse=True)
@@ -154,7 +154,7 @@ def test_unknown_fields_stay_on_a_fold_and_are_archived_with_a_dropped_call(comp
     asked, answered = step("Bash", code("log", 300), id="tagged", command="make")
     asked["content"][0]["caller"] = answered["content"][0]["trace"] = {"type": "direct"}
     history = [TASK, asked, answered]
-    folded, dropped = compact(history, 1500), compact(history, 100)
+    folded, dropped = compact(history, 1500), compact(history, 70)
     assert (action_on(folded, "tagged"), action_on(dropped, "tagged")) == ("fold", "drop")
     assert (str(folded.messages).count("direct"), str(dropped.messages).count("direct")) == (2, 0)
     assert '"id": "tagged", "caller": {"type": "direct"}' in dropped.recall("caller")
@@ -177,7 +177,7 @@ def test_unknown_fields_stay_on_a_fold_and_are_archived_with_a_dropped_call(comp
 )
 def test_unknown_fields_of_dropped_openai_messages_are_archived(compact, exchange):
     task = {"role": "user", "content": "Build it."}
-    result = compact([task, *exchange({"name": "run", "arguments": "{}"}, code("log", 300))], 70)
+    result = compact([task, *exchange({"name": "run", "arguments": "{}"}, code("log", 300))], 50)
     assert "x1" not in str(result.messages)
     assert '"vendor": "x1"' in result.recall("vendor")
     assert '"name": "x2"' in result.recall("x2")

@@ -17,9 +17,11 @@ def test_fifty_rounds_meet_the_target_keep_what_was_typed_and_lose_nothing(tmp_p
             log.user(f"Task {task} of day {session}: keep the totals exact, and add no new column.")
             log.work(2, f"day{session}_task{task}")
         (tmp_path / f"{session}.jsonl").write_bytes(log.data())
-    rounds = list(ROUNDS["play"](ROUNDS["exchanges"](tmp_path), MemoryArchive(), 50, 10_000, 1200))
+    rounds = list(
+        ROUNDS["play"](ROUNDS["exchanges"](tmp_path), MemoryArchive(), 50, 10_000, 1200, True)
+    )
     assert len(rounds) == 50
-    assert list(ROUNDS["faults"](rounds, 1200)) == []
+    assert list(ROUNDS["faults"](rounds, 1200, 1)) == []
     assert rounds[20].prompts_whole == rounds[20].prompts
     assert 0 < rounds[-1].prompts_whole < rounds[-1].prompts
     assert "</svg>" in "".join(ROUNDS["chart"](rounds))

@@ -28,7 +28,7 @@ def unread(*sizes):
     [
         (4000, [40], ["keep"]),
         (4000, [400], ["fold"]),
-        (4000, [400, 40, 40], ["fold", "keep", "keep"]),
+        (4000, [400, 20, 20], ["fold", "keep", "keep"]),
         (40_000, [900], ["keep"]),
     ],
 )
@@ -41,14 +41,15 @@ def test_under_a_ceiling_they_stay_and_a_repeat_changes_nothing(
     assert done.stats.texts_cut
     assert done.stats.tokens_after <= ceiling
     assert compact(done.messages, ceiling_tokens=ceiling).messages == done.messages
-    assert action_on(compact(history, ceiling), "new0") == "drop"
+    assert action_on(compact(history, ceiling), "new0") != "drop"
+    assert action_on(compact(history, ceiling, keep_prose=True), "new0") == "drop"
 
 
 def test_their_text_displaces_no_typed_word_that_would_fit(compact):
     typed = [TASK, *talk("user", 200)]
     ceiling = jevfold.compact(typed, 10**9).stats.tokens_before + 600
     history = [*typed, *talk("assistant", 400), *unread(70)]
-    done = compact(history, ceiling_tokens=ceiling)
+    done = compact(history, ceiling_tokens=ceiling, keep_prose=True)
     assert action_on(done, "new0") == "fold"
     assert all(d.action == "keep" for d in done.decisions if d.kind == "typed")
     assert "out0_part0 " in shown(done)

@@ -55,7 +55,10 @@ class Case:
         return self.at(10**9).plan.stats.tokens_before
 
     def at(self, target):
-        return replace(self, options=Options(target, keep_thinking=self.options.keep_thinking))
+        options = replace(
+            self.options, target_tokens=target, ceiling_tokens=None, focus=None, keep=()
+        )
+        return replace(self, options=options)
 
 
 def random_case(format, judge, chance):
@@ -78,6 +81,8 @@ def _with_options(case, chance):
         **sizing,
         focus=chance.choice([None, None, "shared_name3 and file2.py"]),
         keep=chance.choice([(), (), (), (), ("src/file1.py",)]),
+        keep_prose=chance.random() < 0.2,
+        recall_tool=chance.choice(["recall", "recall", "mcp__jevfold__recall", ""]),
     )
     return replace(case, options=options)
 

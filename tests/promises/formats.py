@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code import TranscriptView
 from jevfold.formats.openai import ChatView, ResponsesView
+from promises.frameworks import LangChain, PydanticAI
 from rig.api_rules import violations
 from rig.messages import signed
 from rig.openai_rules import chat_violations, responses_violations
@@ -112,6 +113,10 @@ FORMATS = {
     "claude-code": Format(
         _extended_transcript, TranscriptView, lambda records: violations(_request(records))
     ),
+    **{
+        framework.module: Format(framework.extended, framework.view, framework.violations)
+        for framework in (LangChain(), PydanticAI())
+    },
     "plugin": Format(
         _extended_transcript, ClientView, lambda records: violations(_request(records))
     ),

@@ -1,5 +1,6 @@
 """Read jevfold's markers as a model would. It shares no code with the product's own readers."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -8,14 +9,14 @@ from jevfold.formats.recognition import view_of
 
 ID = r"\[jevfold ([0-9a-z]{10})"
 FORGED_ID = "0123456789"
-_HEADER = re.compile(ID + r": (\d+)(?: parts)? of (\d+) lines(?: of (\S+)|, a fold of (\w+))?\]")
-_LABEL = re.compile(r"\[(\d+)(?:-(\d+)|( part))?\]")
+_HEADER = re.compile(ID + r": (\d+)(?: parts)? of (\d+) lines(?:, a fold of (\w+))?\]")
+_LOG = re.compile(ID + r": log of (\d+) calls?(?:; not shown: (.*))?\]")
+LABEL = re.compile(r"\[(\d+)(?:-(\d+)|( part))?\]")
 
 
 class Fold(NamedTuple):
     id: str
     line_count: int
-    argument: str | None
     refolds: str | None
     lines: list[tuple[int, str, bool]]
     """Each with its number, and whether it is only a part."""
@@ -28,15 +29,53 @@ def split_folds(text):
         del lines[0]
         shown = []
         while len(shown) < int(header[2]):
-            first, last, partial = _LABEL.fullmatch(lines.pop(0)).groups()
+            first, last, partial = LABEL.fullmatch(lines.pop(0)).groups()
             numbers = range(int(first), int(last or first) + 1)
             shown += [(number, lines.pop(0), bool(partial)) for number in numbers]
-        folds.append(Fold(header[1], int(header[3]), header[4], header[5], shown))
+        folds.append(Fold(header[1], int(header[3]), header[4], shown))
     return folds, "\n".join(lines)
 
 
+class Log(NamedTuple):
+    id: str
+    calls: int
+    not_shown: str
+    entries: list[str]
+    """Of calls and remarks, without their bullets."""
+
+
+def log_in(part):
+    if not (isinstance(part, Result) and (header := _LOG.match(part.text))):
+        return None
+    entries = part.text.split("\n» ")[1:]
+    entries = [e for e in entries if not e.startswith(("jevfold ", "also ", "answered "))]
+    return Log(header[1], int(header[2]), header[3] or "", entries)
+
+
+def logs_in(parts):
+    return [log for log in map(log_in, parts) if log]
+
+
+def real_calls(parts):
+    carriers = {part.call_id for part in parts if log_in(part)}
+    return [part for part in parts if isinstance(part, Call) and part.id not in carriers]
+
+
+def said_in(parts):
+    """What the user, the host and the assistant said, in the order in which a model reads it."""
+    for part in parts:
+        if isinstance(part, Text):
+            yield part.text if _HEADER.match(part.text) else part.text.strip()
+        elif log := log_in(part):
+            yield from (e.removeprefix("said: ") for e in log.entries if e.startswith("said: "))
+
+
+def listed_in(listing):
+    return [json.loads(line) for line in listing.text.split("\n")[2:]]
+
+
 def is_note(text):
-    """A ledger note, the guide, or the marker of an image."""
+    """A note of what left, or the marker of an image."""
     return bool(re.fullmatch(r"\[jevfold [^\n]*\]", text)) and not _HEADER.match(text)
 
 

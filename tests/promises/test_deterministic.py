@@ -51,4 +51,4 @@ def test_every_process_writes_the_same_bytes():
         for n in "123"
     }
     assert len(outputs) == 1
-    assert b"[jevfold folded" in outputs.pop()
+    assert b": log of " in outputs.pop()

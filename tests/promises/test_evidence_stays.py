@@ -2,35 +2,30 @@
 
 import re
 
-from jevfold.core.view import Call, Result, Text
+from jevfold.core.view import Call, Result
 from promises.cases import on_random_cases
-from promises.reading import ID
+from promises.reading import ID, is_note, logs_in, real_calls, said_in
 
 
-def calls_noted(parts):
-    """How many calls, and how many failed ones, a reader counts in the notes."""
-    calls = failed = 0
-    notes = "\n".join(part.text for part in parts if isinstance(part, Text))
-    for _, wording in re.findall(rf"(?m)^{ID}: (.*)\]$", notes):
-        if counts := re.match(r"(\d+) calls \((\d+) failed\)", wording):
-            calls, failed = calls + int(counts[1]), failed + int(counts[2])
-        elif not re.match(r"\d+ ", wording):
-            for entry in wording.split("; "):
-                name, has_failed, times = re.fullmatch(
-                    r"(.*?)( failed)?(?: x(\d+))?", entry
-                ).groups()
-                if not name.endswith(" folded"):
-                    calls += int(times or 1)
-                    failed += int(times or 1) * bool(has_failed)
-    return calls, failed
-
-
-def calls_shown(parts):
-    failed = {part.call_id for part in parts if isinstance(part, Result) and part.failed}
-    return sum(isinstance(part, Call) for part in parts), len(failed)
+def counted_in(wording):
+    counts = re.match(r"(\d+) calls?(?: \((\d+) failed\))?", wording)
+    return (int(counts[1]), int(counts[2] or 0)) if counts else (0, 0)
 
 
 @on_random_cases
 def test_every_call_and_every_failure_can_be_counted_in_the_output(case):
-    shown, noted = calls_shown(case.after), calls_noted(case.after)
-    assert (shown[0] + noted[0], shown[1] + noted[1]) == calls_shown(case.whole)
+    def failures(parts):
+        return len({part.call_id for part in parts if isinstance(part, Result) and part.failed})
+
+    found = [(len(real_calls(case.after)), failures(case.after))]
+    for log in logs_in(case.after):
+        heads = [
+            entry.partition("\n")[0] for entry in log.entries if not entry.startswith("said: ")
+        ]
+        hidden = counted_in(log.not_shown)
+        assert log.calls == len(heads) + hidden[0]
+        found += [hidden, (len(heads), sum(bool(re.search(r"[\[ ]failed[,\]]", h)) for h in heads))]
+    notes = (re.fullmatch(ID + r": (.*)\]", text) for text in said_in(case.after) if is_note(text))
+    found += [counted_in(note[2]) for note in notes]
+    calls = sum(isinstance(part, Call) for part in case.whole)
+    assert tuple(map(sum, zip(*found, strict=True))) == (calls, failures(case.whole))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from jevfold.core.text.surrogates import without_surrogates
 from promises.cases import CONVERSATION, on_random_cases
+from promises.formats import FORMATS
 from promises.reading import FORGED_ID, ID, reachable
 
 TWO_NOTES = 90
@@ -13,8 +14,11 @@ TWO_NOTES = 90
 @on_random_cases
 def test_the_limit_is_met_or_the_result_says_why_not(case):
     stats, limit = case.plan.stats, case.options.target_tokens or case.options.ceiling_tokens
-    # A block that held only quoted passages is still counted when they have returned to the call.
-    assert 0 <= stats.tokens_after - replace(case, given=case.output).size <= 10
+    # The plugin joins the texts of a result that it rebuilds, which saves a little on each.
+    joined = sum(len(d.excerpts) > 1 for d in case.plan.decisions) * (
+        case.format is FORMATS["plugin"]
+    )
+    assert 0 <= stats.tokens_after - replace(case, given=case.output).size <= 4 * joined
     if limit is not None:
         assert (stats.tokens_after > limit) == bool(stats.shortfall)
         assert not stats.shortfall or case.options.keep or limit < TWO_NOTES

@@ -11,7 +11,7 @@ from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Media, Result, Text, Thinking
 from jevfold.recalling import recall
 from promises.cases import CONVERSATION, on_random_cases
-from promises.reading import reachable, sendable, split_folds
+from promises.reading import listed_in, reachable, sendable, split_folds
 
 
 @on_random_cases
@@ -24,7 +24,7 @@ def test_everything_is_in_view_or_behind_an_id_in_view(case):
         entry["id"]: entry["input"]
         for original in held.values()
         if original.kind == "ledger"
-        for entry in map(json.loads, original.text.split("\n")[2:])
+        for entry in listed_in(original)
         if "tool" in entry
     }
     inputs = listed | {part.id: part.arguments for part in case.after if isinstance(part, Call)}

@@ -2,16 +2,20 @@
 
 import copy
 import random
+import re
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jevfold
-from jevfold.core.view import Text, Voice
+from jevfold.core.view import Call, Text, Voice
 from promises.cases import EXAMPLES, on_random_cases
+from promises.formats import FORMATS
 from promises.judges import JUDGES
+from promises.reading import FORGED_ID, ID, real_calls
 from rig.api_rules import violations
 from rig.messages import RandomConversation, assistant, call, code, result, user
 
@@ -34,6 +38,51 @@ def test_the_input_is_not_mutated_and_untouched_messages_are_the_same_objects(ca
     is_transcript = "uuid" in before[0]  # whose rows are linked anew
     for message in [] if is_transcript else output:
         assert message not in before or any(message is given for given in case.given)
+
+
+@on_random_cases
+def test_a_model_sees_only_turns_that_it_may_repeat(case):
+    """Unless the room is too small for logs, or `keep_prose` needs theirs."""
+    if (case.options.target_tokens or case.options.ceiling_tokens or 10**9) < 3000:
+        case = case.at(3000)
+    case = replace(case, options=replace(case.options, keep_prose=False, keep=()))
+    announcing = remarks_in(case.whole) & answers_in(case.after)
+    assert announcing <= answers_in(case.view.parts)
+    for made in real_calls(case.after):
+        assert not set(re.findall(ID, str(made.arguments))) - {FORGED_ID}
+    if case.options.recall_tool == "" and "recall" not in str(case.given):
+        assert "recall" not in str(case.output)
+
+
+def remarks_in(parts):
+    calling = {part.turn for part in parts if isinstance(part, Call)}
+    said = (part for part in parts if isinstance(part, Text) and part.voice is Voice.ASSISTANT)
+    return {part.text for part in said if part.turn in calling}
+
+
+def answers_in(parts):
+    said = (part for part in parts if isinstance(part, Text) and part.voice is Voice.ASSISTANT)
+    return {part.text for part in said} - remarks_in(parts)
+
+
+@pytest.mark.parametrize("judge", JUDGES, indirect=True)
+@settings(max_examples=3 * EXAMPLES)
+@given(seed=st.integers())
+def test_roles_alternate_for_a_strict_server(judge, seed):
+    chance = random.Random(seed)
+    messages = [
+        message | {"content": message["content"][:-1]} if has_rider(message) else message
+        for message in RandomConversation(chance).messages(30)
+    ]
+    history = FORMATS["chat"].extended([], messages)
+    target = chance.choice([None, 800, 1500, 4000, 9000])
+    output = jevfold.compact(history, target, archive=jevfold.MemoryArchive(), judge=judge).messages
+    pairs = {(a["role"], b["role"]) for a, b in pairwise(output)}
+    assert not pairs & {("tool", "user"), ("user", "user"), ("assistant", "assistant")}
+
+
+def has_rider(message):
+    return [message["content"][at]["type"] for at in (0, -1)] == ["tool_result", "text"]
 
 
 SERVER_CALL = {"type": "server_tool_use", "id": "srv", "name": "web_search", "input": {}}

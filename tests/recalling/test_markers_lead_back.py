@@ -1,12 +1,13 @@
 """A fold's labels recall the lines that it shows, and a marker that leads nowhere is reported."""
 
 import json
+import re
 
 import pytest
 
 import jevfold
 from jevfold import MemoryArchive, Original
-from jevfold.core.markers import MARKER, read_fold
+from jevfold.core.markers import MARKER
 from jevfold.core.original import id_of
 from jevfold.formats.recognition import view_of
 from jevfold.session.engine import archive_whole
@@ -27,10 +28,10 @@ def compacted(history, archive):
 
 def assert_labels_recall_their_lines(result):
     excerpts = [e for d in result.decisions for e in d.excerpts if e.id == id_of(LISTING)]
-    passages = [p for excerpt in excerpts for p in read_fold(excerpt.shown)[0].passages]
+    passages = [p for e in excerpts for p in re.findall(r"(?m)^\[(\d+)[-\d]*\]\n(.*)", e.shown)]
     assert passages
-    for passage in passages:
-        assert passage.text.split("\n")[0] in result.recall(id_of(LISTING), str(passage.first))
+    for first, line in passages:
+        assert line in result.recall(id_of(LISTING), first)
 
 
 @pytest.mark.parametrize("order", [("Read", "recall"), ("Bash", "Read")])

@@ -16,7 +16,10 @@ def files_under(*folders):
 
 
 def test_it_lists_every_unit_with_its_sizes_and_reason(jevfold, chat):
-    report, shown = jevfold("preview", chat, "--json").json(), jevfold("preview", chat).out.decode()
+    report, shown = (
+        jevfold("preview", chat, "-t", "900", "--json").json(),
+        jevfold("preview", chat, "-t", "900").out.decode(),
+    )
     assert {d["action"] for d in report["decisions"]} == {"keep", "fold", "drop"}
     for decision, row in zip(report["decisions"], shown.split("\n")[1:], strict=False):
         sizes = [f"{decision[size]:,}" for size in ("tokens_before", "tokens_after")]
@@ -62,7 +65,7 @@ def test_what_the_model_sees_is_what_compact_writes(jevfold, chat, size):
         unit = jevfold("preview", chat, *size, "--unit", decision["unit"], "--json").json()
         assert {field["text"] for field in unit["seen"]} <= written
         assert all(any(line in text for text in written) for line in unit["note"].split("\n"))
-        assert bool(unit["seen"]) == (unit["action"] != "drop")
+        assert bool(unit["seen"]) == (not unit["log"])
         assert unit["seen"] or unit["note"]
 
 

@@ -10,7 +10,7 @@ def source(key, number, lines=26):
     return [f"value_{key}_{number}_{n} = derive(step_{key}_{number}_{n})" for n in range(lines)]
 
 
-def calls(key, needed=(0,), chores=20):
+def calls(key, needed=(0,), chores=20, line=12):
     """Reads and writes in turn up to the cut; then edits of what the `needed` calls held."""
     for number in range(CALLS_BEFORE_CUT):
         path, text = f"src/{key}_{number}.py", "\n".join(source(key, number))
@@ -20,7 +20,7 @@ def calls(key, needed=(0,), chores=20):
         else:
             yield "Read", {"file_path": path}, text
     for number in needed:
-        old = "\n".join(source(key, number)[12:14])
+        old = "\n".join(source(key, number)[line : line + 2])
         yield "Edit", {"file_path": f"src/{key}_{number}.py", "old_string": old}, "done"
     for _ in range(chores):
         yield "Bash", {"command": "true"}, "ok"

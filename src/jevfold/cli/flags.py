@@ -23,6 +23,7 @@ _SETTINGS_WITH_FLAGS = (
     "focus",
     "keep",
     "keep_thinking",
+    "keep_prose",
 )
 
 
@@ -64,6 +65,11 @@ def add_shaping(parser: argparse.ArgumentParser) -> None:
         "--keep-thinking",
         action="store_true",
         help="keep thinking after the first edit; recent Claude models refuse that",
+    )
+    group.add_argument(
+        "--keep-prose",
+        action="store_true",
+        help="keep every text before any tool traffic, the host's old notices too",
     )
     add_judging(parser)
 

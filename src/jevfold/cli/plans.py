@@ -33,13 +33,13 @@ def show_plan(plan: Plan, largest: int | None = None) -> None:
     terminal.show(terminal.summary(plan.stats), "bold")
 
 
-def show_unit(unit: UnitView, note: str) -> None:
+def show_unit(unit: UnitView) -> None:
     """One unit's row, and the exact text that the model will see of it."""
     _show_units([unit.decision], is_cut_to_fit=False)
-    for name, text in [*unit.seen, *([("note", note)] if note else [])]:
+    for name, text in [*unit.seen, *([("in a log", unit.note)] if unit.note else [])]:
         terminal.show(f"\n{terminal.one_line(name)}:", "bold")
         terminal.show("(it stays as it is)" if text is None else text)
-    if not (unit.seen or note):
+    if not (unit.seen or unit.note):
         terminal.show("\nThe model will see nothing of it.")
 
 

@@ -134,10 +134,13 @@ def summary(stats: "Stats") -> str:
 
 
 def changes(stats: "Stats") -> str:
+    others = stats.texts_cut - stats.typed_cut
     counts = (
+        (stats.typed_cut, "message", "that you typed cut"),
         (stats.calls_folded, "call", "folded"),
-        (stats.calls_dropped, "call", "reduced to a note"),
-        (stats.texts_cut, "text", "cut"),
+        (stats.calls_dropped, "call", "only named or counted"),
+        (others, "other text" if stats.typed_cut else "text", "cut"),
+        (stats.notices_removed, "stale notice", "removed"),
         (stats.thinking_removed, "thinking block", "removed"),
     )
     return ", ".join(f"{counted(count, noun)} {fate}" for count, noun, fate in counts if count)

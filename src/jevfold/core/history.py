@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jevfold.core.agents.tools import ToolKind
+from jevfold.core.listing import Listed
 from jevfold.core.original import OriginalKind
 from jevfold.core.plan import UnitKind
 from jevfold.core.text.declarations import Declarations, find_declarations
@@ -17,14 +18,7 @@ from jevfold.core.text.words import Words
 from jevfold.core.view import Part
 
 PROSE_KINDS = ("typed", "instructions", "assistant", "host")
-
-
-class Tally(NamedTuple):
-    """What a note stands for."""
-
-    calls: int = 0
-    failed: int = 0
-    texts: int = 0
+TRAFFIC_KINDS = ("call", "media", "note")
 
 
 @dataclass(slots=True)
@@ -53,6 +47,7 @@ class Unit:
     kind: UnitKind
     turn: int
     last_turn: int
+    """Turns count as they did before any log took the place of many."""
     parts: list[int]
     anchored: bool = False
     pinned: bool = False
@@ -71,15 +66,12 @@ class Unit:
     target: str = ""
     target_piece: int = -1
     failed: bool = False
-    tally: Tally = field(default=Tally())
-
-
-class Guide(NamedTuple):
-    """The general note of an earlier compaction."""
-
-    unit: int
-    tokens_unfolded: int
-    tokens_folded: int
+    from_log: bool = False
+    """It was read back from a log or a note, whose `parts` it shares."""
+    has_ended: bool = False
+    """The job or task that it began was known to be over when it was logged."""
+    merged: Sequence[Listed] = ()
+    """For a unit of the kind "note": the calls and texts that are only counted by now."""
 
 
 @dataclass
@@ -88,7 +80,10 @@ class History:
     units: list[Unit]
     pieces: list[Piece]
     rows: Rows
-    guide: Guide | None
+    is_settled: bool = False
+    """Whether no call has come since the last compaction."""
+    costs: Any = field(default=None, repr=False)
+    """Kept here by `costs_of`."""
 
     @cached_property
     def calls(self) -> list[Unit]:
@@ -99,11 +94,21 @@ class History:
         """Those whose results came after the model last spoke, newest first."""
         spoken = (unit.turn for unit in reversed(self.units) if unit.kind in ("call", "assistant"))
         last_response = next(spoken, 0)
-        return [unit for unit in reversed(self.calls) if unit.last_turn > last_response]
+        calls = reversed(self.calls)
+        return [unit for unit in calls if unit.last_turn > last_response and not unit.from_log]
 
     @cached_property
     def last_turn(self) -> int:
-        return self.parts[-1].turn if self.parts else 0
+        return max((unit.last_turn for unit in self.units), default=0)
+
+    @cached_property
+    def newest_call(self) -> str:
+        """Its id, also if only a listing still has it."""
+        for unit in reversed(self.units):
+            ids = [item.fields["id"] for item in unit.merged if item.kind == "call"]
+            if unit.kind == "call" or ids:
+                return str(ids[-1]) if ids else unit.call_id
+        return ""
 
     @cached_property
     def piece_tokens(self) -> list[int]:
@@ -125,8 +130,28 @@ class History:
     def declarations(self) -> Declarations:
         return find_declarations(self.rows, self.words)
 
+    @cached_property
+    def traffic_tokens(self) -> int:
+        return sum(unit.tokens for unit in self.units if unit.kind in TRAFFIC_KINDS)
+
+    @cached_property
+    def traffic_unfolded(self) -> int:
+        """What the tool traffic would come to, had nothing ever left."""
+        traffic = [unit for unit in self.units if unit.kind in TRAFFIC_KINDS]
+        merged = sum(item.fields.get("tokens", 0) for unit in traffic for item in unit.merged)
+        return int(merged) + sum(map(self.size_unfolded, traffic))
+
+    def size_unfolded(self, unit: Unit) -> int:
+        return unit.frame_tokens + sum(self.piece_tokens[unit.pieces.start : unit.pieces.stop])
+
     def pieces_of(self, unit: Unit, kind: OriginalKind) -> list[int]:
         return [piece for piece in unit.pieces if self.pieces[piece].kind == kind]
+
+    def text_of(self, unit: Unit, kind: OriginalKind) -> str:
+        """The first of its pieces of this kind, or nothing."""
+        return next(
+            (self.pieces[at].text for at in unit.pieces if self.pieces[at].kind == kind), ""
+        )
 
     def rows_of(self, piece: int) -> range:
         return range(self.rows.first_rows[piece], self.rows.first_rows[piece + 1])

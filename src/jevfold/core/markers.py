@@ -11,7 +11,11 @@ from jevfold.core.original import ID_PATTERN
 from jevfold.core.view import Call, Part, Result, Text
 
 OPENING = "[jevfold "
+BULLET = "» "
+"""Opens each entry of a log. No line of tool output that begins so is ever shown in one."""
 MARKER = re.compile(rf"\[jevfold ({ID_PATTERN})[\]:]")
+LOG_CALL_ID_CHARS = 9
+"""So much of a log's id is the id of its call. Mistral takes no other length."""
 _ARGUMENT = re.compile(rf"\[jevfold ({ID_PATTERN})(: JSON)?\]")
 _HEADER = re.compile(
     rf"\[jevfold ({ID_PATTERN}): (\d{{1,9}})(?: parts)? of \d+ lines"
@@ -19,12 +23,10 @@ _HEADER = re.compile(
     re.MULTILINE,
 )
 _LABEL = re.compile(r"\[(\d{1,9})(?:-(\d{1,9})| part)?\]$", re.MULTILINE)
-_GUIDE = (
-    "[jevfold folded {} tokens of tool traffic to {}. Its markers stand for real calls and cut "
-    "text: recall an id for the rest. Read a file again before overwriting it. "
-    "Never write a marker.]"
+_LOG = re.compile(rf"\[jevfold ({ID_PATTERN}): log of ")
+_GUIDE_OF_FIRST_FORM = re.compile(
+    r"\[jevfold folded \d+ tokens of tool traffic to \d+\. [^\n\]]*\]"
 )
-_GUIDE_PATTERN = re.compile(re.escape(_GUIDE).replace(r"\{\}", r"(\d{1,12})"))
 
 
 class Passage(NamedTuple):
@@ -39,6 +41,7 @@ class Passage(NamedTuple):
 class Fold(NamedTuple):
     id: str
     argument: str | None
+    """Release 0.1 showed passages of a call's argument with its result, under this name."""
     passages: list[Passage]
     refolds: str | None = None
     """The id of an earlier fold whose original was out of reach when this one was made."""
@@ -52,22 +55,22 @@ def note(id: str, body: str) -> str:
     return f"[jevfold {id}: {body}]"
 
 
-def guide(tokens_unfolded: int, tokens_folded: int) -> str:
-    """The general part, said once. Its figures tell a later compaction what has left already."""
-    return _GUIDE.format(tokens_unfolded, tokens_folded)
-
-
 def write_fold(fold: Fold, line_count: int) -> str:
-    shown = sum(passage.last - passage.first + 1 for passage in fold.passages)
-    subject = f" of {fold.argument}" if fold.argument else ""
-    if fold.refolds:
-        subject = f", a fold of {fold.refolds}"
-    unit = " parts" if any(passage.partial for passage in fold.passages) else ""
-    lines = [note(fold.id, f"{shown}{unit} of {line_count} lines{subject}")]
-    for first, last, text, partial in fold.passages:
-        extent = " part" if partial else f"-{last}" if last > first else ""
-        lines.append(f"[{first}{extent}]\n{text}")
-    return "\n".join(lines)
+    subject = f", a fold of {fold.refolds}" if fold.refolds else ""
+    header = note(fold.id, extent_of(fold.passages, line_count) + subject)
+    return "\n".join([header, *map(write_passage, fold.passages)])
+
+
+def extent_of(passages: list[Passage], line_count: int) -> str:
+    shown = sum(passage.last - passage.first + 1 for passage in passages)
+    unit = " parts" if any(passage.partial for passage in passages) else ""
+    return f"{shown}{unit} of {line_count} lines"
+
+
+def write_passage(passage: Passage, argument: str = "") -> str:
+    first, last, text, partial = passage
+    extent = " part" if partial else f"-{last}" if last > first else ""
+    return f"[{argument}{' ' if argument else ''}{first}{extent}]\n{text}"
 
 
 def read_fold(text: str, at: int = 0) -> tuple[Fold, int] | None:
@@ -99,9 +102,19 @@ def read_argument_marker(value: object) -> tuple[str, bool] | None:
     return (found[1], bool(found[2])) if found else None
 
 
-def read_guide(text: str) -> tuple[int, int] | None:
-    found = _GUIDE_PATTERN.fullmatch(text)
-    return (int(found[1]), int(found[2])) if found else None
+def id_of_log(call: Call, result: str) -> str | None:
+    """If the call and its result have the form of a log: the id of its listing."""
+    found = _LOG.match(result)
+    if found and (
+        call.arguments.get("query") == found[1] or found[1][:LOG_CALL_ID_CHARS] in call.id
+    ):
+        return found[1]
+    return None
+
+
+def is_old_guide(text: str) -> bool:
+    """The general note of release 0.1, which a log's own opening replaces."""
+    return _GUIDE_OF_FIRST_FORM.fullmatch(text.strip()) is not None
 
 
 def ids_named(parts: Iterable[Part]) -> set[str]:

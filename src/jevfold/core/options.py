@@ -20,6 +20,10 @@ class Options:
     """Calls to leave whole: a call's id, a unit's number, a tool's name or a path pattern."""
     keep_thinking: bool = False
     """Keep thinking after the first edit. Models that bind it to the history refuse that."""
+    keep_prose: bool = False
+    """Keep every text, the host's notices too, before any tool traffic."""
+    recall_tool: str = "recall"
+    """The tool that a log calls. Empty where the model has no such tool."""
     recent_turns: int = 6
     """Tool traffic in this many of the newest turns leaves last."""
 

@@ -28,7 +28,7 @@ class Excerpt(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What became of one unit. A dropped unit is archived, and leaves a trace in a note."""
+    """What became of one unit. A dropped one is archived, and is named or counted in a log."""
 
     unit: int
     turn: int
@@ -43,9 +43,12 @@ class Decision(NamedTuple):
     call_id: str = ""
     excerpts: tuple[Excerpt, ...] = ()
     note: str = ""
-    """The note that is inserted at this unit. It counts in `tokens_after`."""
+    """Its entry in a log, passages included, or the note that is put in its place."""
     parts: tuple[int, ...] = ()
     """The unit's parts, as indexes into the view and the edits."""
+    log: str = ""
+    """The id of the log or note that stands for it, if it has no place of its own any more."""
+    failed: bool = False
 
 
 class Stats(NamedTuple):
@@ -61,10 +64,44 @@ class Stats(NamedTuple):
     calls_folded: int
     calls_dropped: int
     texts_cut: int
+    """Texts that were shortened or left, other than notices that later ones replace."""
     thinking_removed: int
     judge: str
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
+    typed_cut: int = 0
+    """Of `texts_cut`, those that a person typed."""
+    assistant_cut: int = 0
+    instructions_cut: int = 0
+    notices_removed: int = 0
+    """The host's notices that later ones repeat or replace."""
+
+    def what_left(self) -> str:
+        """In a few words for the user, with anything that they typed first."""
+        others = self.texts_cut - self.typed_cut - self.assistant_cut - self.instructions_cut
+        cut = [
+            f"{counted(count, noun)} {whose}"
+            for count, noun, whose in (
+                (self.typed_cut, "message", "that you typed"),
+                (self.assistant_cut, "text", "of the assistant's"),
+                (self.instructions_cut, "set", "of instructions"),
+                (others, "text", "of the host's"),
+            )
+            if count
+        ]
+        said = f"cut {', '.join(cut)}" if cut else "all that was said is kept"
+        if cut and not self.typed_cut:
+            said = f"all that you typed is kept; {said}"
+        if self.notices_removed:
+            said += f"; {counted(self.notices_removed, 'stale notice')} removed"
+        return (
+            f"{said}; calls: {self.calls_kept:,} kept, {self.calls_folded:,} folded, "
+            f"{self.calls_dropped:,} only named or counted"
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from jevfold.core.history import History
 class Span(NamedTuple):
     """The rows from `start` up to `end`, all of one piece.
 
-    A span of a call's target alone asks for a ledger line that names the target. Any other keeps
-    the call itself. `exact` asks for the whole piece as it is, line numbers included.
+    A call's spans are shown under its entry in a log. `exact` asks for the whole piece. A call
+    whose pieces are all asked for exactly, one after another, stays a real call.
     """
 
     start: int

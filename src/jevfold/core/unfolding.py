@@ -10,12 +10,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from jevfold.core import markers
+from jevfold.core.listing import Originals
 from jevfold.core.markers import Fold
 from jevfold.core.original import Original
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.text.surrogates import encodable
-
-Originals = Mapping[str, Original]
 
 
 @upholds(Promise.PRIVATE)

@@ -4,19 +4,20 @@ import json
 import re
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from jevfold.core import markers
 from jevfold.core.agents.tools import FILE_KINDS, action_of, full_paths, target_key
 from jevfold.core.agents.voices import voice_of_user_text
-from jevfold.core.history import Guide, History, Piece, Unit
+from jevfold.core.history import History, Piece, Unit
 from jevfold.core.limits import MAX_BLOCKS, check_limit
-from jevfold.core.listing import tally_of_note
+from jevfold.core.listing import Listed, Listing, Originals, read_listing
+from jevfold.core.original import OriginalKind
 from jevfold.core.plan import UnitKind
 from jevfold.core.text.rows import Rows
 from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.unfolding import (
-    Originals,
     id_of_fold,
     unfold_argument,
     unfold_prose,
@@ -28,28 +29,34 @@ BLOCK_TOKENS = 2
 CALL_TOKENS = 30  # what the API spends on framing a call and its result
 _ARGUMENT_TOKENS = 3
 _CHARS_PER_NAME_TOKEN = 3
+_ENTRY = re.compile(f"\n{markers.BULLET}(?!jevfold |also |answered )")
 _SHOWABLE_ARGUMENT = re.compile(r"[\w.-]{1,64}")
 
 
 def read_history(parts: Sequence[Part], originals: Originals) -> History:
     """`originals` are those that the parts' markers name, as far as they are in reach."""
     check_limit(len(parts), MAX_BLOCKS, "blocks")
-    units = _group(parts)
+    units: list[Unit] = []
     pieces: list[Piece] = []
-    guide = None
-    for unit in units:
-        start, first = len(pieces), parts[unit.parts[0]]
+    marks: list[str | None] = []
+    extra_turns = 0
+    for unit in _group(parts):
+        unit.turn += extra_turns
+        unit.last_turn += extra_turns
+        if listing := _listing_behind(unit, parts, originals):
+            marks.append(listing.newest_call)
+            extra_turns += _add_logged(unit, listing.items, parts, originals, units, pieces)
+            continue
+        unit.number, start, first = len(units), len(pieces), parts[unit.parts[0]]
         if unit.kind == "call":
             _add_call(unit, parts, originals, pieces)
         elif isinstance(first, Text):
-            figures = markers.read_guide(first.text.strip()) if unit.kind == "host" else None
-            if figures and guide is None:
-                unit.kind, guide = "note", Guide(unit.number, *figures)
             pieces.append(_text_piece(unit, first, originals))
         else:
             pieces.append(_plain_piece(unit, unit.parts[0], first))
         unit.pieces = range(start, len(pieces))
         unit.frame_tokens += BLOCK_TOKENS * len(unit.parts)
+        units.append(unit)
     paths = full_paths(unit.path for unit in units)
     for unit in units:
         unit.path = paths.get(unit.path, unit.path)
@@ -57,15 +64,22 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
     lists_file = [unit.tool_kind in FILE_KINDS and not unit.script for unit in units]
     listings = [piece.kind == "result" and lists_file[piece.unit] for piece in pieces]
     rows = Rows([p.text for p in pieces], listings, originals.values())
-    history = History(parts, units, pieces, rows, guide)
+    history = History(parts, units, pieces, rows)
+    history.is_settled = history.newest_call in marks
     tokens = history.piece_tokens
-    for unit in units:
+    for unit in (unit for unit in units if not unit.from_log):
         unit.tokens = unit.frame_tokens + (
             sum(_size_as_given(parts[part]) for part in unit.parts)
             if unit.was_folded
             else sum(tokens[unit.pieces.start : unit.pieces.stop])
         )
     return history
+
+
+def frame_tokens(tool: str, arguments: Mapping[str, Any]) -> int:
+    """What a call costs beside its texts and its blocks."""
+    name_chars = len(tool) + sum(len(str(key)) for key in arguments)
+    return CALL_TOKENS + _ARGUMENT_TOKENS * len(arguments) + name_chars // _CHARS_PER_NAME_TOKEN
 
 
 def argument_text(value: Any) -> str:
@@ -97,8 +111,6 @@ def _group(parts: Sequence[Part]) -> list[Unit]:
             waiting.append(unit)
             if waiting[0].turn != part.turn:  # a call of an earlier turn was never answered
                 waiting.popleft().pinned = True
-            for twin in (waiting[0], unit) if len(waiting) > 1 else ():
-                twin.anchored = True  # which result is whose cannot be told for sure
         elif isinstance(part, Result) and call_id not in answered:
             answered[part.call_id] = unit
             for held in units[-2:]:  # what precedes it too, so that it stays first in its turn
@@ -122,6 +134,87 @@ def _kind(part: Part) -> UnitKind:
     if isinstance(part, Media):
         return "media"
     return "thinking" if isinstance(part, Thinking) else "opaque"
+
+
+def _listing_behind(unit: Unit, parts: Sequence[Part], originals: Originals) -> Listing | None:
+    """What the unit stands for, if it is a log or a note that may be replaced."""
+    first, last = parts[unit.parts[0]], parts[unit.parts[-1]]
+    text = last.text if isinstance(last, Text | Result) else ""
+    if not text.startswith(markers.OPENING) or unit.pinned or unit.anchored:
+        return None
+    if isinstance(first, Call):
+        is_log = len(unit.parts) == 2 and markers.id_of_log(first, text)
+        return read_listing(text, originals) if is_log else None
+    if unit.kind != "host":
+        return None
+    return Listing([], None) if markers.is_old_guide(text) else read_listing(text, originals)
+
+
+def _add_logged(
+    log: Unit,
+    items: list[Listed],
+    parts: Sequence[Part],
+    originals: Originals,
+    units: list[Unit],
+    pieces: list[Piece],
+) -> int:
+    """Add a unit for each entry of a log, and one for each run of what it only counts.
+
+    Returns how many more turns they took than the log does.
+    """
+    first, turn = len(units), log.turn
+    runs = [(is_shown, list(run)) for is_shown, run in groupby(items, lambda item: item.is_shown)]
+    for is_shown, run in runs or [(False, [])]:
+        for listed in ([item] for item in run) if is_shown else [run]:
+            unit = Unit(len(units), "note", turn, turn, log.parts, from_log=True)
+            start = len(pieces)
+            if is_shown:
+                _add_entry(unit, listed[0], originals, pieces)
+            else:
+                unit.merged = listed
+                pieces.append(Piece(unit.number, log.parts[0], "text", "text", "", None, False))
+            unit.pieces = range(start, len(pieces))
+            unit.last_turn += unit.kind == "call"
+            turn += 2 * (unit.kind == "call")
+            units.append(unit)
+    _share_size(log, parts, units[first:])
+    return max(0, turn - log.turn - 2 * (log.kind == "call"))
+
+
+def _add_entry(unit: Unit, item: Listed, originals: Originals, pieces: list[Piece]) -> None:
+    fields, index = item.fields, unit.parts[0]
+    if item.kind != "call":
+        unit.kind = "assistant"
+        pieces.append(_logged_piece(unit, "text", fields[item.kind], originals))
+        return
+    unit.kind, unit.failed, unit.has_ended = "call", "failed" in fields, "ended" in fields
+    call = Call(unit.turn, fields["id"], fields["tool"], fields["input"])
+    _add_arguments(unit, index, call, originals, pieces)
+    unit.frame_tokens += BLOCK_TOKENS * (1 + len(fields["failed" if unit.failed else "result"]))
+    for text in fields["failed" if unit.failed else "result"]:
+        pieces.append(_logged_piece(unit, "result", text, originals))
+
+
+def _logged_piece(unit: Unit, kind: OriginalKind, listed: str, originals: Originals) -> Piece:
+    """`listed` is the marker of the text, or if it is short, the text itself."""
+    original = originals.get((markers.read_argument_marker(listed) or [""])[0])
+    if original and original.kind == "media":
+        block = json.loads(original.text)
+        return Piece(unit.number, unit.parts[0], "media", "image", "", block, False)
+    return Piece(unit.number, unit.parts[0], kind, kind, original.text if original else listed)
+
+
+def _share_size(log: Unit, parts: Sequence[Part], units: list[Unit]) -> None:
+    """Each entry has the size of its own lines, and the first unit has what is left of the log."""
+    first, last = parts[log.parts[0]], parts[log.parts[-1]]
+    size = sum(_size_as_given(parts[index]) + BLOCK_TOKENS for index in log.parts)
+    size += frame_tokens(first.tool, first.arguments) if isinstance(first, Call) else 0
+    shown = [unit for unit in units if unit.kind != "note"]
+    entries = _ENTRY.split(last.text)[1:] if isinstance(last, Result) else []
+    for unit, entry in zip(reversed(shown), reversed(entries), strict=False):
+        unit.tokens = min(size, estimate_tokens(entry))
+        size -= unit.tokens
+    units[0].tokens += size
 
 
 def _add_call(unit: Unit, parts: Sequence[Part], originals: Originals, pieces: list[Piece]) -> None:
@@ -157,31 +250,24 @@ def _add_arguments(
     target = target_key(unit.tool_kind, arguments)
     if target is None and not action.label.startswith(markers.OPENING):
         unit.target = action.label
-    name_chars = len(call.tool)
     for key, value in arguments.items():
         if key == target and not value.startswith(markers.OPENING):
             unit.target, unit.target_piece = value, len(pieces)
         name = str(key)
-        name_chars += len(name)
         text = argument_text(value)
-        divisible = text is value and _SHOWABLE_ARGUMENT.fullmatch(name) is not None
+        divisible = _SHOWABLE_ARGUMENT.fullmatch(name) is not None
         pieces.append(Piece(unit.number, index, "argument", name, text, value, divisible))
-    unit.frame_tokens = (
-        CALL_TOKENS + _ARGUMENT_TOKENS * len(arguments) + name_chars // _CHARS_PER_NAME_TOKEN
-    )
+    unit.frame_tokens = frame_tokens(call.tool, arguments)
 
 
 def _text_piece(unit: Unit, part: Text, originals: Originals) -> Piece:
     text, refolds = part.text, None
     if text.startswith(markers.OPENING) and not unit.pinned:
-        if part.voice is not Voice.ASSISTANT and (tally := tally_of_note(text, originals)):
-            unit.kind, unit.tally = "note", tally
         text = unfold_prose(text, originals)
         unit.was_folded, refolds = text is not part.text, id_of_fold(text)
         if unit.was_folded and part.voice is not Voice.ASSISTANT:
             unit.kind = voice_of_user_text(text).value
-    divisible = unit.kind != "note" and not refolds
-    return Piece(unit.number, unit.parts[0], "text", "text", text, None, divisible, refolds)
+    return Piece(unit.number, unit.parts[0], "text", "text", text, None, not refolds, refolds)
 
 
 def _plain_piece(unit: Unit, index: int, part: Part) -> Piece:

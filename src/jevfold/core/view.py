@@ -127,7 +127,7 @@ class Edits:
 
 
 class View(Protocol):
-    """A conversation in some format."""
+    """A conversation in some format. One whose host renames the recall tool has a `recall_tool`."""
 
     @property
     def parts(self) -> Sequence[Part]: ...

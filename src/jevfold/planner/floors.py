@@ -1,7 +1,7 @@
 """What is kept by rule under every judge, because it matters although agents seldom write it again.
 
-That is: definitions in use, the newest failure and the code that it points at, open tasks, what
-subagents concluded, and the newest pasted images.
+That is: definitions in use, the newest failure and the code that it points at, open tasks, the plan
+being followed, what subagents concluded, and the newest pasted images.
 """
 
 import re
@@ -10,13 +10,15 @@ from itertools import islice, product
 
 import numpy as np
 
-from jevfold.core.agents.results import SUBAGENT_FOOTER, task_closed, task_opened
+from jevfold.core.agents.results import SUBAGENT_FOOTER
 from jevfold.core.agents.tools import TODO_LIST_KEYS, ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span
 from jevfold.core.text.declarations import definition_end, signature_end
 from jevfold.core.text.testruns import reports_failed_tests, reports_pass
-from jevfold.planner.prose import whole
+from jevfold.planner.followed_plan import followed_plan
+from jevfold.planner.selection import whole
+from jevfold.planner.status import Status
 
 _IN_USE_TURNS = 100
 _HALF_LIFE_TURNS = 20
@@ -63,7 +65,9 @@ class Definitions:
         heat = heat * np.where(self._is_type, _TYPE_WEIGHT, 1)
         hottest = np.argsort(-heat, kind="stable")[:_MAX_SIGNATURES]
         for name, start in self._in_calls(hottest[heat[hottest] > 0].tolist()):
-            yield Span(start, signature_end(rows, start), f"declares {name}, in use")
+            last = history.rows_of(rows.piece.item(start)).stop
+            end = max(signature_end(rows, start), min(start + 2, last))  # a lone line says little
+            yield Span(start, end, f"declares {name}, in use")
 
     def asked_about(self) -> Iterator[Span]:
         """The whole definition of each name in a prompt that the agent has only just been given."""
@@ -200,37 +204,32 @@ _CONCLUSION_HEADING = re.compile(
 )
 
 
-def floors(history: History) -> list[tuple[float, list[Span]]]:
+def floors(history: History, status: Status) -> list[tuple[float, list[Span]]]:
     """Groups of spans, each with the share of the room that it may take."""
     errors, places = failure_spans(history)
     definitions = Definitions(history)
     return [
         (0.25, errors),
-        (0.10, list(_todo_list(history))),
+        (0.10, list(_todo_list(history, status))),
+        (0.30, list(followed_plan(history))),
         (0.15, list(definitions.asked_about())),
-        (0.06, list(definitions.in_use())),
+        (0.02, list(definitions.in_use())),
         (0.05, list(_conclusions(history))),
         (0.10, places),
         (0.30, list(_pasted_images(history))),
     ]
 
 
-def _todo_list(history: History) -> Iterator[Span]:
+def _todo_list(history: History, status: Status) -> Iterator[Span]:
     """The newest whole list, and the tasks that were made one by one and are not done."""
-    done: set[str] = set()
     for unit in reversed(history.calls):
         if unit.tool_kind is not ToolKind.TODO or unit.failed:
             continue
-        pieces = {history.pieces[number].name: number for number in unit.pieces}
-        texts = {name: history.pieces[number].text for name, number in pieces.items()}
-        if listed := [pieces[key] for key in TODO_LIST_KEYS if key in pieces]:
+        if listed := [at for at in unit.pieces if history.pieces[at].name in TODO_LIST_KEYS]:
             yield whole(history, listed[0], "the current todo list")
             return
-        if closed := task_closed(texts):
-            done.add(closed)
-        opened = task_opened(texts.get("result", ""))
-        if opened and opened not in done and unit.target_piece >= 0:
-            yield whole(history, unit.target_piece, "an open task")._replace(exact=False)
+        if unit.number in status.open_tasks and unit.target_piece >= 0:
+            yield whole(history, unit.target_piece, "an open task")
 
 
 def _conclusions(history: History) -> Iterator[Span]:

@@ -1,199 +1,186 @@
-"""The only place that spends the budget.
+"""Make a plan that meets its size.
 
-Prose is bought first and tool traffic with what is left, so a kind of prose is cut only if the
-smallest plan that keeps it does not fit. Once prose must be cut for a ceiling, calls that the model
-has yet to read come before it. Every plan is measured exactly before it is accepted.
+All prose stays if that leaves the work in hand its share of the limit. Otherwise one budget decides
+between them. Every plan is measured exactly before it is accepted.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cached_property
-from itertools import product
+from collections.abc import Callable
 
-from jevfold.core.costs import shells_of
+from jevfold.core.costs import LOG_TOKENS
 from jevfold.core.history import PROSE_KINDS, History, Unit
 from jevfold.core.options import Options, pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Judge, Ranking
+from jevfold.planner.budget import WORK_SHARE, Budget
 from jevfold.planner.checked_ranking import checked_ranking
-from jevfold.planner.prose import Said, buy_prose, prose_by_precedence
+from jevfold.planner.prose import BY_VOICE, Prose, buy_in_order, stale_notices
 from jevfold.planner.reporting import finished_plan, unchanged_plan
-from jevfold.planner.selection import Selection
+from jevfold.planner.selection import Selection, whole
 from jevfold.planner.traffic import TrafficBuyer
-from jevfold.planner.writing import GUIDE_TOKENS, SUMMARY_TOKENS, Draft, Writer
+from jevfold.planner.writing import Draft, Writer
 
 DEFAULT_FRACTION = 5
 DEFAULT_LEAST, DEFAULT_MOST = 12_000, 60_000
 _THINKING_SHARE = 0.25
-_UNREAD_SHARE_OF_CEILING = 0.5
 _CLOSE_ENOUGH = 0.015
 _REFINEMENTS = 4
-_OVERHEAD = GUIDE_TOKENS + SUMMARY_TOKENS
+_LEAST_ROOM_FOR_LOGS = 400
+_NOTE_TOKENS = 45
+_LUCK_OF_AN_ID = 8  # tokens between a cheap id and a dear one
 
 
 @upholds(Promise.IT_FITS, Promise.DETERMINISTIC)
 def make_plan(history: History, judge: Judge, options: Options) -> Plan:
-    writer = Writer(history, options.keep_thinking)
     limit = min(options.target_tokens or math.inf, options.ceiling_tokens or math.inf)
     size = sum(unit.tokens for unit in history.units)
-    if size <= limit and (options.target_tokens or not size or _is_settled(writer, limit)):
-        return unchanged_plan(writer, judge.name, limit)
+    if size <= limit and (options.target_tokens or not size or history.is_settled):
+        return unchanged_plan(history, judge.name, limit)
 
     room = None
     if options.target_tokens:
-        room = max(0, int(limit) - sum(u.tokens for u in writer.units if u.kind in PROSE_KINDS))
+        prose = sum(unit.tokens for unit in history.units if unit.kind in PROSE_KINDS)
+        room = int(max(limit - prose, 0 if options.keep_prose else WORK_SHARE * limit))
     ranking = checked_ranking(judge.rank(history, room), history, options)
     traffic_limit = math.inf
     if not options.target_tokens and ranking.cutoff is None:
-        fifth = writer.traffic_unfolded // DEFAULT_FRACTION
+        fifth = history.traffic_unfolded // DEFAULT_FRACTION
         traffic_limit = min(max(fifth, DEFAULT_LEAST), DEFAULT_MOST)
-        if size <= limit and writer.traffic_before <= traffic_limit:
-            return unchanged_plan(writer, ranking.judge, limit, ranking.warnings)
+        stale = () if options.keep_prose else stale_notices(history)
+        foldable = history.traffic_tokens + sum(history.units[number].tokens for number in stale)
+        if size <= limit and foldable <= traffic_limit:
+            return unchanged_plan(history, ranking.judge, limit, ranking.warnings)
 
-    planner = _Planner(writer, ranking, options, limit, traffic_limit)
-    draft = planner.keeping_prose()
-    if draft.tokens > limit and options.keep_thinking:  # prose outranks thinking
-        writer, options = Writer(history, False), replace(options, keep_thinking=False)
-        planner = _Planner(writer, ranking, options, limit, traffic_limit)
-        draft = planner.keeping_prose()
-    shortfall = None
-    if draft.tokens > limit:
-        draft, shortfall = planner.cutting_prose()
-    if shortfall and size - draft.tokens < _OVERHEAD:  # it would only trade notes for notes
-        return unchanged_plan(writer, ranking.judge, limit, ranking.warnings, shortfall)
-    return finished_plan(draft, writer, ranking, limit, shortfall)
-
-
-def _is_settled(writer: Writer, ceiling: float) -> bool:
-    """Whether no tool traffic has come since the last compaction."""
-    history = writer.history
-    if history.guide:
-        return writer.traffic_before <= history.guide.tokens_folded
-    if ceiling == math.inf:
-        return False
-    # A tight ceiling may have left no room for the guide, and unread results beyond the default.
-    unread = min(sum(u.tokens for u in history.unread_calls), _UNREAD_SHARE_OF_CEILING * ceiling)
-    if writer.traffic_before - unread <= DEFAULT_LEAST:
-        return any(unit.was_folded or unit.kind == "note" for unit in history.units)
-    return False
+    planner = _Planner(history, ranking, options, limit, traffic_limit)
+    draft, shortfall = planner.best_draft()
+    if shortfall and size - draft.tokens < 2 * _NOTE_TOKENS:  # it would trade notes for notes
+        return unchanged_plan(history, ranking.judge, limit, ranking.warnings, shortfall)
+    return finished_plan(draft, planner.writer, ranking, planner.prose.stale, limit, shortfall)
 
 
 class _Planner:
     def __init__(
-        self, writer: Writer, ranking: Ranking, options: Options, limit: float, traffic_limit: float
+        self,
+        history: History,
+        ranking: Ranking,
+        options: Options,
+        limit: float,
+        traffic_limit: float,
     ) -> None:
-        self._writer, self._ranking, self._options = writer, ranking, options
+        self._history, self._options = history, options
         self._limit, self._traffic_limit = limit, traffic_limit
-        self._cutoff = None if options.target_tokens else ranking.cutoff
-        history = writer.history
-        self._tiers = prose_by_precedence(history, ranking.scored_prose)
-        self._fixed = Selection(history, shells_of(history))
-        for unit in writer.units:
-            if unit.pinned:
-                self._fixed.keep(unit, "cannot be changed")
-            elif options.keep and _is_named(unit, options.keep):
-                self._fixed.keep(unit, "kept on request")
-            elif unit.anchored:
-                self._fixed.open(unit, "the API needs it in place")
+        self._fills = bool(options.target_tokens) or ranking.cutoff is None
+        self.writer = Writer(history, options.recall_tool)
+        self.prose = Prose(history, self.writer.turns, ranking.scored_prose)
+        self._traffic = TrafficBuyer(history, self.writer.status, ranking, options)
+        self._overhead = self.writer.guide_tokens + LOG_TOKENS
 
-    def keeping_prose(self) -> Draft:
-        """The fullest plan that keeps all prose, or if none fits, the smallest."""
-        writer, limit = self._writer, self._limit
-        base = self._with_prose(self._fixed, len(self._tiers))
-        fixed_traffic = writer.traffic_in(base)
-        # What must stay may take half of the default size, and beyond that comes on top of it.
-        traffic_limit = max(self._traffic_limit, fixed_traffic + self._traffic_limit / 2)
-        everything = 100 * (
-            sum(writer.history.piece_tokens) + sum(base.shells.unit_tokens) + _OVERHEAD
-        )
+    def best_draft(self) -> tuple[Draft, str | None]:
+        """And why it passes the limit, if it does."""
+        limit, keep_prose = self._limit, self._options.keep_prose
+        fixed = self._fixed(has_logs=True)
+        if with_prose := self._with_all_prose(fixed):
+            return with_prose, None
+        room = limit - fixed.spent - self._overhead
+        if not keep_prose and room >= _LEAST_ROOM_FOR_LOGS:
+            budget, base = self._budget(room), fixed.copy()
+            budget.reserve(base)
+            draft = self._filled(base, budget.spend, limit - base.spent - self._overhead)
+            if draft.tokens <= limit:
+                return draft, None
 
-        def attempt(room: float) -> Draft:
-            selection = base.copy()
-            if room > _OVERHEAD:
-                self._buyer.buy(selection, room - _OVERHEAD, self._cutoff)
-            unspent = limit - selection.spent - _OVERHEAD
-            thinking_room = max(unspent, _THINKING_SHARE * room) if room > 0 else 0
-            if self._options.keep_thinking:
-                thinking_room = math.inf
-            return writer.write(selection, thinking_room, with_guide=room > 0)
-
-        def slack(draft: Draft) -> float:
-            return min(limit - draft.tokens, traffic_limit - GUIDE_TOKENS - draft.traffic_tokens)
-
-        room = min(limit - base.spent, traffic_limit - fixed_traffic, everything)
-        return _fullest(attempt, slack, room, refine=self._cutoff is None)
-
-    @upholds(Promise.PROSE_STAYS)
-    def cutting_prose(self) -> tuple[Draft, str | None]:
-        """The plan that keeps the most tiers whole, and why it passes the limit if it does."""
-        for fixed, whole_tiers in product(self._footings(), reversed(range(len(self._tiers)))):
-            if self._tiers[whole_tiers] or whole_tiers == 0:
-                base = self._with_prose(fixed, whole_tiers)
-                bare = self._writer.write(base, 0, with_guide=False)
-                least = bare.tokens
-                if whole_tiers == 0:  # or a second try could pass by the luck of a cheaper id
-                    least += sum(note.most_tokens - note.tokens for note in bare.notes)
-                if least <= self._limit:
-                    rest = [said for tier in self._tiers[whole_tiers:] for said in tier]
-                    with_guide = whole_tiers > 0 and least + GUIDE_TOKENS <= self._limit
-                    room = self._limit - least - with_guide * GUIDE_TOKENS
-                    return self._filled(base, rest, room, with_guide), None
+        fixed = self._fixed(has_logs=False)
+        smallest = self._write(fixed)
+        least = smallest.tokens + _LUCK_OF_AN_ID * len(smallest.told)
+        if least <= limit:
+            return self._without_logs(smallest), None
         # Giving up the user's words would not meet the limit either, so they stay.
-        selection = self._fixed.copy()
-        for said in self._tiers[0]:
-            selection.buy(said.span, math.inf)
+        buy_in_order(fixed, self.prose.of("typed", "pastes"), math.inf)
+        draft = self._write(fixed)
         shortfall = (
-            f"{int(self._limit):,} tokens is less than the {least:,} that cannot leave: system "
+            f"{int(limit):,} tokens is less than the {least:,} that cannot leave: system "
             "messages, unknown blocks, calls that are kept or unanswered, and a note for the rest. "
             "So what the user typed was kept too"
         )
-        return self._writer.write(selection, 0, with_guide=False), shortfall
+        return draft, shortfall if draft.tokens > limit else None
 
-    def _footings(self) -> Iterator[Selection]:
-        """What to keep before any prose, the most first. A model repeats a call that has left."""
-        unread = self._writer.history.unread_calls
-        if unread and not self._options.target_tokens:
-            in_place = self._fixed.copy()
-            for unit in unread:
-                in_place.open(unit, "not read yet")
-            # Their text can be recalled, so it displaces no typed words that would otherwise fit.
-            typed = self._with_prose(in_place, 1).spent
-            taken = typed if typed <= self._limit else in_place.spent
-            room = min(_UNREAD_SHARE_OF_CEILING * self._limit, self._limit - taken - _OVERHEAD)
-            if room > 0:
-                with_text = in_place.copy()
-                self._buyer.hold_unread(with_text, room)
-                yield with_text
-            yield in_place
-        yield self._fixed
+    def _without_logs(self, base: Draft) -> Draft:
+        """The last resort. Each kind of text is measured whole, lest an estimate cut it in vain."""
+        keep_prose = self._options.keep_prose
+        for kind in BY_VOICE if keep_prose and self._options.target_tokens else ["typed"]:
+            selection = base.selection.copy()
+            buy_in_order(selection, self.prose[kind], math.inf)
+            if (draft := self._write(selection)).tokens > self._limit:
+                break
+            base = draft
+        spend = self._budget(self._limit).spend_on_prose
+        return self._filled(base.selection, spend, self._limit - base.tokens)
 
-    def _filled(self, base: Selection, prose: list[Said], room: float, with_guide: bool) -> Draft:
-        def attempt(room: float) -> Draft:
-            selection, most = base.copy(), base.spent + room
-            if room > 0 and buy_prose(selection, prose, most):
-                # Only something indivisible had to go, and tool traffic takes its place.
-                left = min(most - selection.spent, self._traffic_limit) - _OVERHEAD
-                if left > 0:
-                    self._buyer.buy(selection, left, self._cutoff)
-            return self._writer.write(selection, 0, with_guide)
+    def _budget(self, size: float) -> Budget:
+        is_target = bool(self._options.target_tokens)
+        return Budget(self.prose, self._traffic, size, self._traffic_limit, is_target)
 
-        def slack(draft: Draft) -> float:
-            return self._limit - draft.tokens
-
-        draft = _fullest(attempt, slack, room)
-        return draft if slack(draft) >= 0 else self._writer.write(base, 0, with_guide=False)
-
-    def _with_prose(self, fixed: Selection, tiers: int) -> Selection:
-        selection = fixed.copy()
-        for tier in self._tiers[:tiers]:
-            buy_prose(selection, tier, math.inf)
+    def _fixed(self, has_logs: bool) -> Selection:
+        selection, keep = Selection(self._history, self.writer.turns, has_logs), self._options.keep
+        for unit in (unit for unit in self._history.units if unit.kind not in ("thinking", "note")):
+            if unit.pinned:
+                selection.keep(unit, "cannot be changed")
+            elif keep and _is_named(unit, keep):
+                if not selection.keep(unit, "kept on request"):  # it is in a log by now
+                    selection.buy_all(
+                        (whole(self._history, piece, "kept on request") for piece in unit.pieces),
+                        math.inf,
+                    )
+            elif unit.anchored:
+                selection.open(unit, "the API needs it in place")
         return selection
 
-    @cached_property
-    def _buyer(self) -> TrafficBuyer:
-        return TrafficBuyer(self._writer.history, self._writer.units, self._ranking, self._options)
+    def _with_all_prose(self, fixed: Selection) -> Draft | None:
+        """The fullest plan that keeps all prose, if that leaves enough for the work in hand."""
+        limit, options = self._limit, self._options
+        base = fixed.copy()
+        buy_in_order(base, self.prose.by_voice(with_stale=options.keep_prose), math.inf)
+        work = min(WORK_SHARE * limit, self._traffic_limit, self._traffic.size)
+        if base.spent + (0 if options.keep_prose else work) > limit:
+            return None
+        fixed_traffic = self._write(base).traffic_tokens
+        # What must stay may take half of the default size, and beyond that comes on top of it.
+        traffic_limit = max(self._traffic_limit, fixed_traffic + self._traffic_limit / 2)
+
+        def slack(draft: Draft) -> float:
+            return min(limit - draft.tokens, traffic_limit - draft.traffic_tokens)
+
+        everything = 100 * (sum(self._history.piece_tokens) + self._traffic.size + self._overhead)
+        room = min(limit - base.spent - self._overhead, traffic_limit - fixed_traffic, everything)
+        for keep_thinking in dict.fromkeys([options.keep_thinking, False]):  # prose outranks it
+
+            def attempt(room: float, keep_thinking: bool = keep_thinking) -> Draft:
+                selection = base.copy()
+                self._traffic.buy(selection, room)
+                unspent = limit - selection.spent - self._overhead
+                thinking_room = max(unspent, _THINKING_SHARE * room) if room > 0 else 0
+                thinking_room = math.inf if keep_thinking else thinking_room
+                return self.writer.write(selection, thinking_room, keep_thinking)
+
+            draft = _fullest(attempt, slack, room, refine=self._fills)
+            if draft.tokens <= limit:
+                return draft
+        return None
+
+    def _filled(
+        self, fixed: Selection, spend: Callable[[Selection, float], None], room: float
+    ) -> Draft:
+        def attempt(room: float) -> Draft:
+            selection = fixed.copy()
+            if room > 0:
+                spend(selection, room)
+            return self._write(selection)
+
+        return _fullest(attempt, lambda draft: self._limit - draft.tokens, room)
+
+    def _write(self, selection: Selection) -> Draft:
+        return self.writer.write(selection, thinking_room=0, keep_thinking=False)
 
 
 def _fullest(

@@ -85,7 +85,7 @@ class Trial:
         return plan, self._view.apply(plan.edits)
 
     def _fill(self, contender: Contender, judge: Judge, budget: float) -> list[Message] | None:
-        options = replace(contender.settings.options(), ceiling_tokens=None)
+        options = replace(contender.settings.options(), ceiling_tokens=None, keep_prose=True)
 
         def at_level(_: list[Message], level: float) -> list[Message]:
             target = max(1, self._prose + round(level * self._traffic))

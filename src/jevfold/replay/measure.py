@@ -121,17 +121,15 @@ def _prose(messages: list[Message]) -> list[str]:
 
 
 def _keeps_prose(said: list[str], compacted: list[Message]) -> bool:
-    prose = _prose(compacted)
-    joined = "\0".join(prose)
-    return prose == said or all(text.strip() in joined for text in said)
+    """In whichever block, since remarks move into logs."""
+    joined = "\0".join(map(text_of, all_blocks(compacted)))
+    return all(text.strip() in joined for text in said)
 
 
 def _spent(said: list[str], compacted: list[Message]) -> int:
     tools = sum(size_of(block) for block in all_blocks(compacted) if block["type"] != "text")
-    rest = "\0".join(_prose(compacted))
-    for text in sorted(map(str.strip, said), key=len, reverse=True):
-        rest = rest.replace(text, "", 1)
-    return tools + bytes_in(rest.replace("\0", "").strip())
+    after, before = ("".join(map(str.strip, texts)) for texts in (_prose(compacted), said))
+    return tools + bytes_in(after) - bytes_in(before)
 
 
 class Miss(NamedTuple):

@@ -6,10 +6,10 @@ What the model will see is read from the edits to be applied, so it cannot diffe
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from jevfold.core.markers import MARKER, read_guide
+from jevfold.core.markers import MARKER
 from jevfold.core.plan import Decision, Plan
 from jevfold.core.units import argument_text
-from jevfold.core.view import Call, Edits, Media, Part, Result
+from jevfold.core.view import Call, Edits, Media, Part
 
 KIND_NAMES = {
     "call": "Tool calls",
@@ -69,29 +69,21 @@ class Field(NamedTuple):
 class UnitView(NamedTuple):
     decision: Decision
     seen: list[Field]
-    """Without the notes. Empty for a dropped unit."""
-    noted_at: int | None
-    """For a dropped unit, the one that carries the note which stands for it."""
-    failed: bool
+    """What keeps its own place. Empty for a unit that is in a log."""
+    note: str
+    """Its entry in a log, or else the first line of the log or note that counts it."""
 
 
 def unit_views(parts: Sequence[Part], plan: Plan) -> list[UnitView]:
-    found, newest_note = [], None
+    headers = {log.text.partition("\n")[0] for log in plan.edits.logs.values()}
+    headers.update(note for placed in plan.edits.notes.values() for note in placed)
+    header_of = {found[1]: header for header in headers if (found := MARKER.match(header))}
+    views = []
     for decision in plan.decisions:
-        has_left_trace = decision.action == "drop" and _leaves_a_trace(decision)
-        if has_left_trace and MARKER.search(decision.note):
-            newest_note = decision.unit
-        staying = decision.parts if decision.action != "drop" else ()
-        own = (parts[index] for index in decision.parts)
-        found.append(
-            UnitView(
-                decision,
-                [field for index in staying for field in _fields(index, parts[index], plan.edits)],
-                newest_note if has_left_trace else None,
-                any(isinstance(part, Result) and part.failed for part in own),
-            )
-        )
-    return found
+        staying = () if decision.log or decision.action == "drop" else decision.parts
+        seen = [field for index in staying for field in _fields(index, parts[index], plan.edits)]
+        views.append(UnitView(decision, seen, decision.note or header_of.get(decision.log, "")))
+    return views
 
 
 def gist(decision: Decision) -> str:
@@ -99,13 +91,6 @@ def gist(decision: Decision) -> str:
     texts = (excerpt.original for excerpt in decision.excerpts)
     text = decision.target or next(filter(None, texts), "")
     return " ".join(text[: 4 * _GIST_CHARS].split())[:_GIST_CHARS]
-
-
-def _leaves_a_trace(decision: Decision) -> bool:
-    """Thinking leaves none, nor does the general note of an earlier compaction."""
-    if decision.kind == "note":
-        return not any(read_guide(excerpt.original.strip()) for excerpt in decision.excerpts)
-    return decision.kind != "thinking"
 
 
 def _fields(index: int, part: Part, edits: Edits) -> Iterator[Field]:

@@ -8,17 +8,19 @@ no request of any kind.
 import base64
 import hashlib
 import json
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-from jevfold.core.markers import read_fold
 from jevfold.core.plan import Excerpt, Plan
 from jevfold.core.text.surrogates import encode
 from jevfold.core.view import Part
 from jevfold.report import KIND_NAMES, UnitView, by_kind, by_tool, gist, unit_views
 
+_PART_OF_LINE = re.compile(r"^\[(?:\S+ )?(\d+) part\]\n(.*)", re.MULTILINE)
 _STYLES = ("theme", "overview", "explorer")
 _SCRIPTS = ("dom", "summary", "map", "list", "text", "detail", "app")  # joined into one module
 
@@ -62,9 +64,8 @@ def _unit(unit: UnitView) -> dict[str, Any]:
         "tool": decision.tool,
         "gist": gist(decision),
         "callId": decision.call_id,
-        "failed": unit.failed,
-        "note": decision.note,
-        "notedAt": unit.noted_at,
+        "failed": decision.failed,
+        "note": unit.note,
         "originals": [_original(excerpt) for excerpt in decision.excerpts],
         # A text that stays whole is stored once: a number names its place among the originals.
         "seen": [
@@ -74,16 +75,18 @@ def _unit(unit: UnitView) -> dict[str, Any]:
 
 
 def _original(excerpt: Excerpt) -> dict[str, Any]:
-    fold = read_fold(excerpt.shown) if excerpt.kept else None
+    parts = defaultdict(list)
+    for line, text in _PART_OF_LINE.findall(excerpt.shown)[::-1]:
+        parts[int(line)].append(text)
     return {
         "name": excerpt.name,
         "text": excerpt.original,
         "id": excerpt.id,
         "firstLine": excerpt.first_line,
-        "whole": excerpt.shown == excerpt.original and excerpt.id is None,
+        "whole": not excerpt.kept and excerpt.shown.strip() == excerpt.original.strip(),
         "kept": [
-            [passage.first, passage.last, passage.text if passage.partial else None]
-            for passage in (fold[0].passages if fold else ())
+            [first, last, parts[first].pop() if parts[first] else None]
+            for first, last in excerpt.kept
         ],
     }
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 from jevfold.archive import Archive
 from jevfold.core.agents.tools import kind_of, target_key
 from jevfold.core.history import History
+from jevfold.core.listing import ids_to_unfold
 from jevfold.core.markers import MARKER, ids_named
 from jevfold.core.options import Options
 from jevfold.core.original import Original, original_of
@@ -46,7 +47,7 @@ def plan(
     """Decide what would leave. Reads the originals that earlier folds name, and writes nothing."""
     start = time.perf_counter()
     named = ids_named(view.parts)
-    originals = archive.get(conversation, named) if named else {}
+    originals = _originals_behind(named, archive, conversation)
     while True:
         history = read_history(view.parts, originals)
         chosen = options(history) if callable(options) else options
@@ -57,6 +58,17 @@ def plan(
     if missing := named - originals.keys():
         stats = stats._replace(warnings=(*stats.warnings, *_out_of_reach(view.parts, missing)))
     return replace(made, stats=stats._replace(seconds=time.perf_counter() - start))
+
+
+def _originals_behind(wanted: set[str], archive: Archive, conversation: str) -> dict[str, Original]:
+    """Those that markers name, and those that the listings among them name in turn."""
+    originals: dict[str, Original] = {}
+    asked: set[str] = set()
+    while wanted := wanted - asked:
+        found = archive.get(conversation, wanted)
+        originals |= found
+        asked, wanted = asked | wanted, ids_to_unfold(found.values())
+    return originals
 
 
 def commit(view: View, plan: Plan, archive: Archive, conversation: str) -> list[Any]:

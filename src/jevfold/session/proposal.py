@@ -27,14 +27,9 @@ class Proposal:
         if self.verdict == "summary":
             freed = max(0, 1 - self.after / max(self.before, 1))
             return f"Folding can free only {freed:.0%} of {self.before:,} tokens."
-        stats, prose = self.plan.stats, ("typed", "instructions", "assistant")
-        cut = sum(d.action != "keep" and d.kind in prose for d in self.plan.decisions)
-        return (
-            f"{self.before:,} → {self.after:,} tokens; "
-            f"{f'{cut:,} texts cut' if cut else 'all prose kept'}; "
-            f"calls: {stats.calls_kept:,} kept, {stats.calls_folded:,} folded, "
-            f"{stats.calls_dropped:,} reduced to a note"
-            + ("" if stats.judge == Settings.judge else f"; judge: {stats.judge}")
+        stats = self.plan.stats
+        return f"{self.before:,} → {self.after:,} tokens; {stats.what_left()}" + (
+            "" if stats.judge == Settings.judge else f"; judge: {stats.judge}"
         )
 
     @property

@@ -67,7 +67,7 @@ class Session:
         from jevfold.session import engine
 
         options = replace(
-            self.settings.options(),
+            self.settings.options(getattr(view, "recall_tool", Options.recall_tool)),
             focus=focus or self.settings.focus,
             keep_thinking=self.settings.keep_thinking or bool(_KEEPS_THINKING_VALID.search(model)),
         )

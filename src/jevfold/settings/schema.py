@@ -288,6 +288,9 @@ class Settings:
     focus: str | None = None
     keep: tuple[str | Count, ...] = ()
     keep_thinking: bool = False
+    keep_prose: bool = False
+    recall_tool: str | None = None
+    """The tool that a log calls: "" if the model has none, None for the host's own."""
     recent_turns: Count = Options.recent_turns
     score_assistant_text: bool | None = None
     """With None, the assistant's text is scored only if its weight is below the default."""
@@ -310,13 +313,15 @@ class Settings:
     sources: Mapping[Key, str] = field(default_factory=dict, init=False, repr=False, compare=False)
     """The source of each value that a layer or a profile set."""
 
-    def options(self) -> Options:
+    def options(self, hosts_recall_tool: str = Options.recall_tool) -> Options:
         return Options(
             target_tokens=self.target_tokens,
             ceiling_tokens=self.ceiling_tokens,
             focus=self.focus,
             keep=tuple(map(str, self.keep)),
             keep_thinking=self.keep_thinking,
+            keep_prose=self.keep_prose,
+            recall_tool=hosts_recall_tool if self.recall_tool is None else self.recall_tool,
             recent_turns=self.recent_turns,
         )
 

@@ -26,8 +26,8 @@ from rig.sessions import (
 )
 
 REPORT = re.compile(
-    r"([\d,]+) → ([\d,]+) tokens; all prose kept; calls: \d+ kept, [\d,]+ folded, "
-    r"[\d,]+ reduced to a note; \d+\.\d s, no summary"
+    r"([\d,]+) → ([\d,]+) tokens; all that was said is kept; calls: \d+ kept, [\d,]+ folded, "
+    r"[\d,]+ only named or counted; \d+\.\d s, no summary"
 )
 
 
@@ -103,7 +103,7 @@ def test_what_the_client_hides_behind_large_results_comes_through_two_rounds(cla
             claude.say("Carry on.")
             check()
             assert "HOOK-OUTPUT" in claude.last_sent() or numbers.start
-        assert claude.last_sent().count("[jevfold folded") == 1
+        assert claude.last_sent().count("jevfold put logs") == 1
     if not options:
         with claude.started(*plugin(), "--resume", claude.conversation_id):
             fill(claude, range(16, 20))
@@ -135,7 +135,7 @@ def test_a_history_of_more_than_4096_rows_keeps_its_oldest_hidden_words(claude):
         foreseen = claude.say("/jevfold preview")[-1]["result"]
         claude.say("/compact")
         claude.say("Carry on.")
-    assert sum(map(int, re.findall(r"(\d+) (?:kept|fol|red)", foreseen.replace(",", "")))) == 2200
+    assert sum(map(int, re.findall(r"(\d+) (?:kept|fol|only)", foreseen.replace(",", "")))) == 2200
     sent = claude.last_sent()
     assert "FIRST-PROMPT" in sent
     assert sent.count("TYPED-LATE") == 1
@@ -232,7 +232,7 @@ def test_the_context_ends_below_half_the_threshold_even_if_prose_must_leave(clau
         left = claude.say("Carry on.")[-1]["usage"]["input_tokens"]
     assert left < (200_000 - 33_000) / 2
     assert all(f"QUESTION-{n}" in claude.last_sent() for n in range(12))
-    assert "texts cut" in claude.notices()[-1]
+    assert "texts of the assistant's" in claude.notices()[-1]
     assert claude.api.summaries == 0
 
 
@@ -283,7 +283,7 @@ def test_prose_past_the_ceiling_does_not_crowd_out_results_the_model_has_yet_to_
         claude.say("Go on.")
         claude.say("Read.", Reply(reads, context_tokens=170_000))
         left = claude.say("Carry on.")[-1]["usage"]
-    assert "texts cut" in claude.notices()[-1]
+    assert "messages that you typed" in claude.notices()[-1]
     results = sent_blocks(claude, "tool_result")
     assert {result["tool_use_id"] for result in results} == {read["id"] for read in reads}
     assert any(

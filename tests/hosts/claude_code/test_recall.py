@@ -14,7 +14,19 @@ from rig.api_rules import blocks
 from rig.client import wait_for
 from rig.fake_api import Reply, calls, says, thinks
 from rig.scenario import module, read_modules
-from rig.sessions import PNG, RECALL, fill, folded_names, id_holding, plugin, script, use
+from rig.sessions import (
+    PNG,
+    RECALL,
+    chat,
+    exchange,
+    fill,
+    folded_names,
+    id_holding,
+    plugin,
+    saved,
+    script,
+    use,
+)
 
 HINT = "jevfold found these"
 
@@ -226,3 +238,23 @@ def test_in_the_terminal_one_line_reports_and_the_slash_command_leaves_no_trace(
     assert "recall step_0_150" not in claude.last_sent()
     assert "(no content)" not in claude.last_sent()
     assert claude.api.summaries == 0
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+def test_rewind_lists_only_what_the_user_typed(claude):
+    claude.run("jevfold", "install")
+    rows = chat("FIRST-PROMPT")
+    for number in range(6):
+        rows += chat("<task-notification>Still waiting.</task-notification>")[:1]
+        rows += exchange(calls("Bash", command=f"check {number}"), module(number))
+        hook = {"hookName": "PostToolUse:Bash", "content": [f"HOOK-{number}"]}
+        rows += [{"type": "hook_additional_context", **hook}, *chat("")[1:]]
+    with claude.terminal("--resume", saved(claude, [*rows, *chat("LAST-PROMPT")])) as terminal:
+        terminal.enter("/compact", until="no summary")
+        claude.api.script.append(Reply([says("Here.")]))
+        terminal.enter("NEXT-PROMPT", until="Here.")
+        terminal.enter("/rewind", until="(current)")
+        listed = terminal.screen().rpartition("Restore the code")[2]
+    assert "notice folded]" in claude.last_sent() and "HOOK-5" in claude.last_sent()
+    prompts = re.findall(r"(\S.*?) *\n.*code", listed)
+    assert set(prompts) == {"FIRST-PROMPT", "LAST-PROMPT", "NEXT-PROMPT"}

@@ -103,7 +103,7 @@ def test_the_remote_judge_gets_the_users_key_and_its_answers_decide(claude, remo
         assert "Nothing is worth folding" in claude.say("/compact")[-1]["result"]
         remote.respond = nouls(lambda _: 0.1)
         claude.say("/compact")
-    assert "4 reduced to a note; judge: jev" in claude.notices()[-1]
+    assert "4 only named or counted; judge: jev" in claude.notices()[-1]
     assert {seen.headers["authorization"] for seen in remote.seen} == {"Bearer dummy"}
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from jevfold import InputError
 from jevfold.core.view import Call, Edits, Media, Result, Text, Thinking, Voice
+from jevfold.formats.claude_code.records import NOT_TYPED
 from jevfold.core.view import Log as CallLog
+from jevfold.formats.claude_code.records import NOT_TYPED
 from jevfold.hosts.claude_code import adapter
 from jevfold.hosts.claude_code.rows import quoted
 from jevfold.hosts.claude_code.view import RowsView
@@ -41,7 +43,8 @@ def rows_for(view, edits):
 
     def short(row):
         results = [(result["tool_use_id"], result["text"]) for result in row.get("toolResults", ())]
-        return row["text"] or [use["input"] for use in row["toolUses"]] or results[0]
+        text = row["text"].removeprefix(NOT_TYPED)
+        return text or [use["input"] for use in row["toolUses"]] or results[0]
 
     return [row if isinstance(row, int) else short(row) for row in RowsView.apply(view, edits)]
 

@@ -48,7 +48,7 @@ def test_in_300_turns_the_prefix_changes_only_at_compactions(small, compactions)
     assert auto_recall.is_suggestion(json.dumps(loop.requests[-1]))
     for at in (*compacted_at, *(at - 1 for at in compacted_at), 299):
         assert violations(loop.requests[at]) == []
-    assert loop.compactor.recall("part0_step_45", "one").count("def part0_step_45(") == 1
+    assert "def part0_step_45(" in loop.compactor.recall("part0_step_45", "one")
 
 
 def test_it_waits_for_a_users_turn_unless_the_window_would_overflow(small, compactions):

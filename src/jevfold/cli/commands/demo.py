@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> Exit:
     terminal.show("\nWhat was said stays word for word, such as the user's rule:", "bold")
     _quote(next(text for text in _prose(result) if RULE in text))
     decision, excerpt = _example_fold(result)
-    terminal.show(f"\nTool output is folded. This is left of {decision.target}:", "bold")
-    _quote(excerpt.shown)
+    terminal.show(f"\nTool calls go into a log. This is its entry for {decision.target}:", "bold")
+    _quote(decision.note or excerpt.shown)
     terminal.show(f'\nNothing is lost. Recalling "{QUESTION}" finds {hit.id}:', "bold")
     terminal.show(f"  {terminal.one_line(hit.source, 70)}, lines {lines}", "dim")
     _quote(recalled)
@@ -86,6 +86,6 @@ def _example_fold(result: Compaction) -> tuple[Decision, Excerpt]:
 def _quote(text: str) -> None:
     lines = text.split("\n")
     for line in lines[:_LINES_SHOWN]:
-        terminal.show(f"  | {line}", "cyan" if line.startswith("[jevfold ") else None)
+        terminal.show(f"  | {line}", "cyan" if "[jevfold " in line else None)
     if more := len(lines[_LINES_SHOWN:]):
         terminal.show(f"  ({terminal.counted(more, 'more line')})", "dim")

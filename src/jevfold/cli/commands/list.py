@@ -52,11 +52,11 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
     from jevfold.judges.choice import judge_for
-    from jevfold.session import engine  # loads numpy, which an empty list does not need
+    from jevfold.session import Session
 
     view, archive = document.view, own_archive(settings, read_only=True)
     chosen = judge_for(settings, judge, looks_only=True)
-    stats = engine.plan(view, settings.options(), archive, id, chosen).stats
+    stats = Session(id, archive, settings, chosen).propose(view).plan.stats
     project, title = (view.project, view.title) if isinstance(view, TranscriptView) else (None, "")
     return {
         "project": project,

@@ -76,14 +76,11 @@ def _show_unit(number: int, source: Source, plan: Plan, as_json: bool) -> None:
         count = terminal.counted(len(plan.decisions), "unit")
         raise NotFoundError(f"there is no unit {number}: it has {count}, numbered from 0")
     unit = unit_views(source.document.view.parts, plan)[number]
-    note = unit.decision.note
-    if not note and unit.noted_at is not None:
-        note = plan.decisions[unit.noted_at].note
     if as_json:
         seen = [field._asdict() for field in unit.seen]
-        terminal.show_json(_decision(unit.decision) | {"seen": seen, "note": note})
+        terminal.show_json(_decision(unit.decision) | {"seen": seen, "note": unit.note})
     else:
-        plans.show_unit(unit, note)
+        plans.show_unit(unit)
 
 
 def _as_json(plan: Plan, largest: int | None) -> dict[str, Any]:

@@ -123,6 +123,10 @@ def added_files(patch: str) -> list[str]:
     return [path.strip() for verb, path in _PATCHED_FILE.findall(patch) if verb == "Add"]
 
 
+def patched_files(patch: str) -> list[str]:
+    return [path.strip() for _, path in _PATCHED_FILE.findall(patch)]
+
+
 def old_sides(patch: str) -> list[str]:
     """Of each hunk, the lines of context and those that it removes."""
     sides = (

@@ -82,3 +82,15 @@ def task_opened(result: str) -> str | None:
 def task_closed(arguments: Mapping[str, str]) -> str | None:
     """The id of the task that a todo tool is told to finish or delete."""
     return arguments.get("taskId") if arguments.get("status") in ("completed", "deleted") else None
+
+
+def todo_lines(todos: object) -> list[str]:
+    """A line for each item of a todo list, or none if the list has some other shape."""
+    lines = []
+    for item in todos if isinstance(todos, list) else ():
+        fields = item if isinstance(item, Mapping) else {}
+        text = fields.get("content") or fields.get("step") or fields.get("title")
+        if not isinstance(text, str) or "status" not in fields:
+            return []
+        lines.append(" ".join(f"- [{fields['status']}] {text}".split()))
+    return lines

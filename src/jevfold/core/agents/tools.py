@@ -272,6 +272,11 @@ def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
     return old_sides(action.script or first_text(arguments, DIFF_KEYS))
 
 
+def changed_texts(arguments: Mapping[str, Any]) -> tuple[str, str]:
+    """What a plain edit or a write takes out of a file, and what it puts in."""
+    return first_text(arguments, OLD_TEXT_KEYS), first_text(arguments, NEW_TEXT_KEYS + CONTENT_KEYS)
+
+
 def new_texts(action: Action, arguments: Mapping[str, Any]) -> Iterator[str]:
     """Every text in the arguments, but for what an edit only expects to find."""
     waiting: list[object] = [arguments]

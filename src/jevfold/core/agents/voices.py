@@ -15,6 +15,7 @@ _INSTRUCTIONS = re.compile(
 _HOST_TAG = re.compile(
     r"<(?:system-reminder|task-notification|teammate-message|local-command-\w+|command-name"
     r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_context"
+    r"|codex_internal_context|goal_context"
     r"|subagent_notification|turn_aborted|user_shell_command|returncode|skill)[ >]"
 )
 _HOST_PROSE = (
@@ -22,6 +23,7 @@ _HOST_PROSE = (
     "[Request interrupted by user",
     "jevfold found these",
 )
+_TOOL_LOADED = "Tool loaded."
 _COMMAND_WITH_WORDS = re.compile(r"<command-args>\s*[^<\s]")
 
 
@@ -36,7 +38,11 @@ def voice_of_user_text(text: str) -> Voice:
         if text.startswith("<command-") and _COMMAND_WITH_WORDS.search(text):
             return Voice.HOST if "<command-name>/compact<" in text else Voice.TYPED
         return Voice.INSTRUCTIONS if _INSTRUCTIONS.match(text) else Voice.HOST
-    if text.startswith(_HOST_PROSE) or (text.startswith(OPENING) and _is_one_note(text)):
+    if (
+        text == _TOOL_LOADED
+        or text.startswith(_HOST_PROSE)
+        or (text.startswith(OPENING) and _is_one_note(text))
+    ):
         return Voice.HOST
     return Voice.INSTRUCTIONS if _INSTRUCTIONS.match(text) else Voice.TYPED
 

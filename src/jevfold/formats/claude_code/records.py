@@ -7,6 +7,10 @@ from typing import Any
 Record = dict[str, Any]
 Block = dict[str, Any]
 
+RECALL_TOOL = "mcp__jevfold__recall"
+"""The client's name for the plugin's tool."""
+NOT_TYPED = "<local-command-stdout>Kept by jevfold</local-command-stdout>\n"
+"""Opens a row that the plugin could not mark as hidden, so that `/rewind` does not list it."""
 _SESSION_KEYS = ("sessionId", "session_id")
 _OWN_KEYS = {"sessionId", "leafUuid", "isSnapshotUpdate"}
 _CONTEXT_KEYS = ("isSidechain", "agentId", "userType", "cwd", "sessionId", "version", "timestamp")

@@ -13,6 +13,8 @@ from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code.attachments import Shown, shown_by
 from jevfold.formats.claude_code.branch import is_linked, live_branch
 from jevfold.formats.claude_code.records import (
+    NOT_TYPED,
+    RECALL_TOOL,
     Block,
     Record,
     answered_by,
@@ -41,6 +43,8 @@ class TranscriptView:
 
     `repairs` counts what was broken in the input, by what was done about it.
     """
+
+    recall_tool = RECALL_TOOL
 
     def __init__(self, records: Sequence[Record]) -> None:
         repairs: Counter[str] = Counter()
@@ -139,7 +143,13 @@ class TranscriptView:
 def shown_in(row: Record) -> Shown | None:
     if not is_dialogue(row):
         return shown_by(row)
-    return Shown(blocks_of(row), _voice(row)) if is_sent(row) else None
+    if not is_sent(row):
+        return None
+    blocks = blocks_of(row)
+    text = text_at(blocks[0], "text") or ""
+    if row["type"] == "user" and len(blocks) == 1 and text.startswith(NOT_TYPED):
+        row = with_content(row, text.removeprefix(NOT_TYPED)) | {"isMeta": True}
+    return Shown(blocks_of(row), _voice(row))
 
 
 def _voice(row: Record) -> Voice | None:

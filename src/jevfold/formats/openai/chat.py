@@ -6,6 +6,7 @@ from typing import Any
 from jevfold.core.view import Call, Log, Part, Thinking
 from jevfold.formats.fields import (
     CIPHERTEXT_CHARS_PER_TOKEN,
+    ORIGIN,
     Fields,
     as_mapping,
     cache_marks,
@@ -93,6 +94,21 @@ class ChatView(ItemsView):
         name = {"name": log.tool} if "name" in old or not id else {}
         return {"role": old["role"], **id, **name} | self._log_text(log, old, "content")
 
+    def _join_neighbours(self, output: list[list[Any]]) -> None:
+        """Strict servers refuse two messages of one role in a row."""
+        last: tuple[int, int] | None = None
+        for at, messages in enumerate(output):
+            place = 0
+            while place < len(messages):
+                is_new = last and (
+                    last[0] != at - 1 or last[1] or self._sides[at - 1] != self._sides[at]
+                )
+                if last and is_new and (both := _joined(output[last[0]][last[1]], messages[place])):
+                    output[last[0]][last[1]] = both
+                    del messages[place]
+                else:
+                    last, place = (at, place), place + 1
+
     def _remove(self, part: Part, path: Path, holder_of: Callable[[Path], Any]) -> None:
         message = holder_of(())
         if isinstance(part, Thinking):
@@ -110,6 +126,18 @@ class ChatView(ItemsView):
                 del message["tool_calls"]
             if message.get("content") == []:
                 message["content"] = None
+
+
+def _joined(earlier: Any, later: Any) -> dict[str, Any] | None:
+    """One message, if they have one role and the earlier has nothing to lose but its content."""
+    first, second = as_mapping(earlier, "a message"), as_mapping(later, "a message")
+    own = {key for key, value in first.items() if value and key not in ("content", ORIGIN)}
+    if first["role"] not in ("user", "assistant") or any(first[k] != second.get(k) for k in own):
+        return None
+    content: list[Any] = []
+    for given in (first.get("content") or [], second.get("content") or []):
+        content += [{"type": "text", "text": given}] if isinstance(given, str) else given
+    return {**second, "content": content or None}
 
 
 def _log_call(log: Log) -> dict[str, Any]:

@@ -116,6 +116,8 @@ class ItemsView:
         last_items = {turn: at for at, turn in enumerate(self._turns)}
         for index, log in edits.inserted_logs(self.parts):
             output[last_items[self.parts[index].turn]] += self._log_items(log)
+        if edits.removed:
+            self._join_neighbours(output)
         return output
 
     def _side(self, fields: Fields) -> Side:
@@ -149,6 +151,9 @@ class ItemsView:
 
     def _settle(self, output: list[list[Any]], edits: Edits) -> None:
         """Change other items as the edits require."""
+
+    def _join_neighbours(self, output: list[list[Any]]) -> None:
+        """Join the messages of one role that the edits brought together, if the format must."""
 
     def _note(self, text: str) -> dict[str, Any]:
         return {"role": "user", "content": text}

@@ -21,6 +21,7 @@ from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
 from jevfold.formats.claude_code.branch import live_branch
 from jevfold.formats.claude_code.records import (
+    NOT_TYPED,
     Block,
     Record,
     as_blocks,
@@ -179,7 +180,7 @@ def _row(index: int, given: ClientRow, record: Record | None) -> Row:
     if not (given["toolResults"] and all(map(is_text, shown.blocks))):
         blocks = list(map(_with_one_text, shown.blocks))
     row = Row(role, blocks, shown.voice, index=index, response=response_of(record))
-    if role == "user" and (quote := _QUOTE.fullmatch(given["text"])):
+    if role == "user" and (quote := _QUOTE.fullmatch(given["text"].removeprefix(NOT_TYPED))):
         row.blocks, row.voice = as_blocks(quote[2]), Voice.HOST
     return row
 

@@ -15,7 +15,7 @@ from jevfold.core.markers import OPENING
 from jevfold.core.view import Edits, Part, Result, Voice
 from jevfold.errors import InputError
 from jevfold.formats.anthropic import AnthropicView
-from jevfold.formats.claude_code.records import Block, as_blocks
+from jevfold.formats.claude_code.records import NOT_TYPED, RECALL_TOOL, Block, as_blocks
 from jevfold.formats.claude_code.repair import THINKING
 from jevfold.hosts.claude_code.rows import Exchange, Message, Row, is_text, quoted
 
@@ -31,6 +31,8 @@ class _Rebuilt:
 
 
 class RowsView:
+    recall_tool = RECALL_TOOL
+
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
         self._exchanges = exchanges
         self._read()
@@ -99,11 +101,11 @@ class RowsView:
             _Rebuilder(exchange, edited, rebuilt).run()
             waiting += notes[number]
             if exchange.answers:  # each note is a row, so that it comes back as a text of its own
-                rebuilt.rows += map(_text_row, waiting)
+                rebuilt.rows += map(_untyped_row, waiting)
                 waiting = []
             for message in _sent(exchange) if logs else ():
                 rebuilt.rows += (_tool_row(new["content"]) for new in logs.get(message, ()))
-        rebuilt.rows += map(_text_row, waiting)
+        rebuilt.rows += map(_untyped_row, waiting)
         self._last = edits, rebuilt
         return rebuilt
 
@@ -131,7 +133,7 @@ class _Rebuilder:
             self._released |= {row for row in self._exchange.answers if self._can_release(row)}
         for row in self._exchange.answers:
             self._write_answer(row)
-        self._into.rows += map(_text_row, self._markers)
+        self._into.rows += map(_untyped_row, self._markers)
         self._write_riders(leading=False)
 
     def _write_riders(self, leading: bool) -> None:
@@ -196,9 +198,9 @@ class _Rebuilder:
         for text in _texts(self._blocks(message)):
             is_note = text.startswith(OPENING) and "\n" not in text
             voice = message.voice or voice_of_user_text(next(_texts(message.blocks), ""))
-            self._into.rows.append(
-                _text_row(quoted(text) if voice is Voice.HOST and not is_note else text)
-            )
+            shown = quoted(text) if voice is Voice.HOST and not is_note else text
+            is_typed = voice in (Voice.TYPED, Voice.ASSISTANT)
+            self._into.rows.append(_text_row(shown) if is_typed else _untyped_row(shown))
 
     def _can_release(self, row: Row) -> bool:
         return not (row.pinned or self._is_tied(row)) and all(map(is_text, self._blocks(row)))
@@ -217,6 +219,10 @@ def _texts(blocks: list[Block]) -> Iterator[str]:
 
 def _text_row(text: str, role: str = "user") -> dict[str, Any]:
     return {"role": role, "text": text, "toolUses": []}
+
+
+def _untyped_row(text: str) -> dict[str, Any]:
+    return _text_row(NOT_TYPED + text)
 
 
 def _tool_row(blocks: list[Block]) -> dict[str, Any]:

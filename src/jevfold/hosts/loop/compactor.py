@@ -57,7 +57,7 @@ class Compactor:
         trigger_tokens: int | None = None,
         reserve_tokens: int | None = None,
         auto_recall: bool = True,
-        recall_name: str = TOOL_NAME,
+        recall_name: str | None = None,
         workspace: str | os.PathLike[str] | None = None,
         on_compaction: Callable[[Compaction], object] | None = None,
         target_tokens: int | None = None,
@@ -65,6 +65,7 @@ class Compactor:
         focus: str | None = None,
         keep: Sequence[str | int] | None = None,
         keep_thinking: bool | None = None,
+        keep_prose: bool | None = None,
         judge: str | Judge | None = None,
         profile: str | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
@@ -77,6 +78,8 @@ class Compactor:
             focus=focus,
             keep=keep,
             keep_thinking=keep_thinking,
+            keep_prose=keep_prose,
+            recall_tool=recall_name,
             judge=judge if isinstance(judge, str) else None,
             profile=profile,
         )
@@ -87,7 +90,7 @@ class Compactor:
         self._window, self._trigger, self._reserve = window_tokens, trigger_tokens, reserve_tokens
         self._limits(None)
         self.archive = open_archive(archive, self._settings)
-        self.recall_name = recall_name
+        self.recall_name = self._settings.recall_tool or TOOL_NAME
         self._auto_recall, self._on_compaction = auto_recall, on_compaction
         self._workspace = None if workspace is None else Path(workspace).expanduser().absolute()
         self._conversations: OrderedDict[str, _Conversation] = OrderedDict()

@@ -16,7 +16,7 @@ from jevfold.core.text.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 from jevfold.judges.local.features import Features, Uses, extract
 from jevfold.judges.local.model import Model, shipped_model
-from jevfold.judges.local.roles import Cast, Role
+from jevfold.judges.local.roles import Role
 from jevfold.judges.local.value_per_token import ValuePerToken
 
 _ROUNDS = 2
@@ -55,7 +55,6 @@ def order_rows(
     for _ in range(_ROUNDS):
         best = _best_holders(priority, key, holder, len(key_use))
         priority = weight * values.priorities(sums_by(best, key_use, len(rows)), edit)
-    _add_endings(priority, history, features.cast)
 
     unit, lines, units = unit_of_row[best], len(line_use), len(history.units)
     unit_uses = [
@@ -87,16 +86,6 @@ def _best_holders(priority: Reals, key: Ints, holder: Ints, keys: int) -> Ints:
     best = np.zeros(keys, np.int64)
     np.maximum.at(best, key, bids)
     return (best & 0xFFFFFFFF).astype(np.intp)
-
-
-def _add_endings(priority: Reals, history: History, cast: Cast) -> None:
-    """A command's last line says how it went, so nothing of its output is shown without that."""
-    rows = history.rows
-    with_text = np.where(rows.length > 0, np.arange(len(rows)), rows.first_row[rows.piece])
-    last = np.maximum.reduceat(with_text, rows.first_row[:-1])
-    is_output = cast.playing(Role.OUTPUT) & ~rows.partial[last]
-    best = np.maximum.reduceat(priority, rows.first_row[:-1])[is_output]
-    priority[last[is_output]] = best + np.spacing(best) * (best > 0)
 
 
 _DEFAULT_ROOM = 60_000

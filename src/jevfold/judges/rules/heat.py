@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevfold.core.history import History
+from jevfold.core.history import History, Piece
 from jevfold.core.text.rows import Bools, Ints, Rows, dense_ids, mix
 from jevfold.judges.rules.kinds import Group
 
@@ -35,7 +35,7 @@ def references_of(history: History, groups: Sequence[Group], most: int) -> list[
     rows = history.rows
     position, name = _identifiers(history)
     piece = np.searchsorted(rows.start[rows.first_row[:-1]], position, "right") - 1
-    turn_of_piece = np.array([history.parts[piece.part].turn for piece in history.pieces], np.intp)
+    turn_of_piece = np.array([_turn_of(piece, history) for piece in history.pieces], np.intp)
     turns = int(turn_of_piece.max(initial=0)) + 1
     postings = np.sort(name * turns + turn_of_piece[piece])  # by identifier, and then by turn
 
@@ -51,6 +51,11 @@ def references_of(history: History, groups: Sequence[Group], most: int) -> list[
     identifiers = np.bincount(owner, minlength=len(groups) + 1)[:-1]
     mentions = np.bincount(owner, later, len(groups) + 1)[:-1].astype(np.intp)
     return list(map(References, identifiers.tolist(), mentions.tolist()))
+
+
+def _turn_of(piece: Piece, history: History) -> int:
+    unit = history.units[piece.unit]
+    return unit.turn if piece.kind == "argument" else unit.last_turn
 
 
 def _most_frequent(owner: Ints, name: Ints, most: int) -> tuple[Ints, Ints]:

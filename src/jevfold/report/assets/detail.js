@@ -87,10 +87,7 @@ class UnitDetail {
       add(name, isWhole ? unit.originals[text].text : text, !isWhole);
     }
     if (unit.note) {
-      add("note", unit.note, true);
-    } else if (unit.notedAt !== null) {
-      say(`Only a note that it shares with others, counted at unit ${unit.notedAt}.`);
-      add("note", this.units[unit.notedAt].note, true);
+      add("in a log", unit.note, true);
     } else if (!unit.seen.length) {
       say("Nothing.");
     }

@@ -5,7 +5,7 @@ const LINE_HEIGHT = 18;
 const BLOCK_LINES = 80;
 const BLOCK_CHARACTERS = 8000;
 const OWN_GUTTER = /^ *(\d{1,7})[→\t]/;
-const MARKER_LINE = /^\[(jevfold .*|\d+(-\d+| part)?)\]$/;
+const MARKER_LINE = /^(» .*|\[(jevfold .*|(\S+ )?\d+(-\d+| part)?)\])$/;
 
 /** The [start, end) offsets of the passages of an original that stay. */
 function keptRanges({ text, firstLine, whole, kept }) {
