@@ -2,14 +2,18 @@
 
 import os
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from struct import iter_unpack
 from typing import NamedTuple
 
 from jevfold.errors import InputError, NotFoundError, UsageError
 from jevfold.files import Document, load
 from jevfold.settings.home import claude_folder
+
+_FOLDER_CHARS = 200
 
 
 class LocalConversation(NamedTuple):
@@ -67,5 +71,20 @@ def named(id: str) -> LocalConversation:
 
 
 def folder_name(project: str | os.PathLike[str]) -> str:
-    """What the client calls the folder that holds a project's transcripts."""
-    return re.sub(r"[^a-zA-Z0-9]", "-", os.fspath(project))
+    """What the client calls a project's folder. It cuts a long name, and adds a hash to that."""
+    name = re.sub(
+        r"[^a-zA-Z0-9]", lambda c: "--" if ord(c[0]) > 0xFFFF else "-", os.fspath(project)
+    )
+    return name if len(name) <= _FOLDER_CHARS else f"{name[:_FOLDER_CHARS]}-{_hash(project)}"
+
+
+def _hash(project: str | os.PathLike[str]) -> str:
+    """Java's hash of a string, without its sign and in base 36."""
+    value = 0
+    for (unit,) in iter_unpack("<H", os.fspath(project).encode("utf-16-le", "surrogatepass")):
+        value = (31 * value + unit) % 2**32
+    value, digits = min(value, 2**32 - value), ""
+    while value or not digits:
+        value, digit = divmod(value, 36)
+        digits = (string.digits + string.ascii_lowercase)[digit] + digits
+    return digits

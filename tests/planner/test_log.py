@@ -157,3 +157,21 @@ def test_what_the_rules_keep_whole_stays_a_real_call():
     )
     assert all(any(message is kept for kept in result.messages) for message in write)
     assert len(logs_in(view_of(result.messages).parts)) == 2
+
+
+def test_a_failure_shows_its_cause_and_not_what_passed(entry_of):
+    output = [
+        "--- FAIL: TestRate (0.00s)",
+        code("log", 300),
+        "ok  \tpkg/api\t0.1s",
+        "FAIL\tpkg/tax",
+    ]
+    failed = step("Bash", "\n".join(output), failed=True, command="go test")
+    entry, _ = entry_of(failed, step("Bash", "ok", command="go test"), target=1200)
+    assert entry.split("\n")[1:] == ["=> --- FAIL: TestRate (0.00s)", "=> FAIL\tpkg/tax"]
+
+
+def test_an_edit_of_one_line_shows_that_line(entry_of):
+    around = code("tax", 30)
+    change = {"old_string": f"{around}\nwant = 41", "new_string": f"{around}\nwant = 40"}
+    assert "want = 40" in entry_of(step("Edit", "ok", file_path="tax.py", **change), target=1200)[0]

@@ -70,6 +70,11 @@ def run(argv: Sequence[str]) -> int:
         return Exit.INTERRUPTED
     except BrokenPipeError:
         return Exit.BROKEN_PIPE
+    except MemoryError:
+        code = Exit.FAILED
+        terminal.report(
+            "jevfold: the conversation does not fit in memory; nothing was changed", "red"
+        )
     except (JevfoldError, OSError) as error:
         message, code = explain(error)
         terminal.report(f"jevfold: {message}", "red")

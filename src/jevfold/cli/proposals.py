@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from jevfold.archive import own_archive
 from jevfold.cli.flags import Setup
-from jevfold.cli.origin import origin_of
 from jevfold.core.options import pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.units import read_history
 from jevfold.core.view import Part
 from jevfold.files import Document
 from jevfold.session import Session
+from jevfold.session.origin import origin_of
 
 
 class FilePlan(NamedTuple):

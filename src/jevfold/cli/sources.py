@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jevfold import conversations, files
+from jevfold.cli import terminal
 from jevfold.errors import UsageError
 
 _LIKE_AN_ID = re.compile(r"[0-9a-f][0-9a-f-]{3,35}")
@@ -45,6 +46,11 @@ def add_source(parser: argparse.ArgumentParser) -> None:
 def source_from(args: argparse.Namespace) -> Source:
     if args.last:
         conversation, document = conversations.last()
+        if conversation.path.parent.name != conversations.folder_name(Path.cwd()):
+            project = getattr(document.view, "project", None) or conversation.path.parent.name
+            terminal.report(
+                f"jevfold: this folder has no conversation; using one of {project}", "yellow"
+            )
         return Source(document, conversation.path, is_local=True)
     if not args.source:
         raise UsageError("name a file, - for stdin, a conversation's id or --last")

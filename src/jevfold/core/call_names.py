@@ -13,12 +13,14 @@ _SHOWS_ARGUMENTS = (ToolKind.OTHER, ToolKind.SEARCH, ToolKind.TODO, ToolKind.REC
 _LEADING_CD = re.compile(r"cd (\S+)\s*(?:&&|;|\n)\s*")
 _FEWEST_PATHS_FOR_ROOT = 3
 _SEPARATOR = re.compile("/")
+_AGENTS_OWN = re.compile(r"/\.(?:claude|codex)/(?!worktrees)")  # plans and notes, not the project
 _PATH_CHARS = 300
 
 
 def common_folder(history: History) -> str:
     """The deepest folder that holds two thirds of the files which calls name by a full path."""
     paths = {u.path for u in history.calls if u.path.startswith("/") and u.path.isprintable()}
+    paths = {path for path in paths if not _AGENTS_OWN.search(path)}
     folders = Counter(
         path[: found.end()] for path in paths for found in _SEPARATOR.finditer(path, 3, _PATH_CHARS)
     )

@@ -1,5 +1,6 @@
 """About what it costs to show things in a log, in tokens. Judges and the planner share it."""
 
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +35,7 @@ class Costs:
     """Estimates. A plan is measured exactly once it is written."""
 
     def __init__(self, history: History) -> None:
-        self._history = history
+        self._history: History = weakref.proxy(history)  # a cycle would keep it all in memory
         self.root = common_folder(history)
         """The folder that entries leave out of paths, or nothing."""
         self.names = {unit.number: call_name(unit, history, self.root) for unit in history.calls}

@@ -1,7 +1,7 @@
 """A conversation as judges and the planner see it: units, their pieces, and the pieces' rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from jevfold.core.view import Part
 
 PROSE_KINDS = ("typed", "instructions", "assistant", "host")
 TRAFFIC_KINDS = ("call", "media", "note")
+_NEWEST_BYTES = 6_000_000
 
 
 @dataclass(slots=True)
@@ -140,6 +141,34 @@ class History:
         traffic = [unit for unit in self.units if unit.kind in TRAFFIC_KINDS]
         merged = sum(item.fields.get("tokens", 0) for unit in traffic for item in unit.merged)
         return int(merged) + sum(map(self.size_unfolded, traffic))
+
+    @property
+    def newest(self) -> "History":
+        """Its last 6 MB or so, for work whose memory would otherwise grow with every word.
+
+        Units, pieces and rows are numbered from 0. Usually it is the history itself.
+        """
+        return self._without_oldest or self
+
+    @cached_property
+    def _without_oldest(self) -> "History | None":
+        rows = self.rows
+        row = int(rows.start.searchsorted(len(rows.data) - _NEWEST_BYTES))
+        first = self.pieces[rows.piece[min(row, len(rows) - 1)]].unit if row else 0
+        if not first:
+            return None
+        start = self.units[first].pieces.start
+        units = [
+            replace(
+                unit,
+                number=unit.number - first,
+                pieces=range(unit.pieces.start - start, unit.pieces.stop - start),
+                target_piece=max(-1, unit.target_piece - start),
+            )
+            for unit in self.units[first:]
+        ]
+        pieces = [replace(piece, unit=piece.unit - first) for piece in self.pieces[start:]]
+        return History(self.parts, units, pieces, rows.since(start))
 
     def size_unfolded(self, unit: Unit) -> int:
         return unit.frame_tokens + sum(self.piece_tokens[unit.pieces.start : unit.pieces.stop])

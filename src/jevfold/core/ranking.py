@@ -1,6 +1,6 @@
 """The protocol of judges: a history in, ranked spans out. The planner alone spends the budget."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,12 @@ class Span(NamedTuple):
     end: int
     reason: str
     exact: bool = False
+
+
+def shifted(spans: Iterable[Span], history: History) -> list[Span]:
+    """Spans of `history.newest`, as spans of the whole history."""
+    by = len(history.rows) - len(history.newest.rows)
+    return [Span(s.start + by, s.end + by, s.reason, s.exact) for s in spans] if by else list(spans)
 
 
 class Verdict(NamedTuple):

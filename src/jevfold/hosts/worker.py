@@ -8,7 +8,7 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 | op | Also takes | Answers |
 |---|---|---|
 | settings | | The `[plugin]` settings in force. |
-| open | `earlier`: a conversation that this one continues | `isArchived` |
+| open | `earlier`: a conversation that this one continues; `canShowView` | `isArchived` |
 | due | `usage`, `tokensLeft` | `isDue`: whether to compact now, after a turn |
 | compact | HISTORY, `usage`, `model`, `trigger`, `focus` | `outcome`, `line`, `warnings`, |
 | | | `before`; if folded, `after` and `rows` |
@@ -19,8 +19,8 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 | guard | `tool`, `input`, `call`, `cwd` | `refusal` |
 | status | `usage` | `text` |
 
-`hint` and `guard` may answer `needsView`. The plugin then asks again, with what the model sees
-in `view`.
+`open`, `hint` and `guard` may answer `needsView`. The plugin then asks again, with what the
+model sees in `view`.
 """
 
 import json
@@ -116,6 +116,12 @@ class _Operations:
         if self.request.get("earlier") not in (None, self.conversation):
             self.archive.continue_from(self.conversation, self.request["earlier"])
         is_archived = bool(self.archive.contents(self.conversation))
+        if not is_archived and self.request.get("canShowView"):
+            from jevfold.session.origin import origin_of  # loads numpy
+
+            if origin := origin_of(self._in_view(), self.archive):
+                self.archive.continue_from(self.conversation, origin)
+                is_archived = True
         if is_archived:
             self._note_transcript()
             self.archive.index(self.conversation)

@@ -1,6 +1,6 @@
 """Write one entry of a log: the call, how it went, and the passages that were bought.
 
-» Read billing/proration.py [jevfold ce0f73e376: edited since, 12 of 133 lines]
+» Read billing/proration.py [edited since] [jevfold ce0f73e376: 12 of 133 lines]
 [40-51]
 ...
 » Edit billing/proration.py [jevfold 0m1xw8e2rt: +3 -1]
@@ -8,6 +8,7 @@
 => 322 passed in 4.1s
 """
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ from jevfold.planner.selection import Selection, runs_in
 from jevfold.planner.status import Status
 
 _VERDICT = "=> "
+_SHOWS_HISTORY = re.compile(r"(?:cd \S+ && )?git (?:log|show|diff|blame)\b")
+_SMALL_EDIT_CHARS = 120
 
 
 class Entry(NamedTuple):
@@ -77,6 +80,7 @@ class Entries:
         states = ["failed"] * unit.failed + ["edited since"] * (unit.number in status.edited_since)
         if job := status.running.get(unit.number):
             states.append(f"still running as {job}")
+        head += [f"[{', '.join(states)}]"] * bool(states)
 
         lines: list[str] = []
         for number in history.pieces_of(unit, "argument"):
@@ -86,6 +90,7 @@ class Entries:
         given = self._input(unit)
         if given:
             head.append(markers.note(given.id, self._size_of_change(unit) or "input"))
+        lines = lines or self._small_change(unit)
         is_labelled = bool(lines)  # after an argument, an output needs a label
         for number in (at for at in unit.pieces if history.pieces[at].kind != "argument"):
             piece, passages = history.pieces[number], []
@@ -104,13 +109,13 @@ class Entries:
                 count = history.rows.line_count.item(number)
                 extent = markers.extent_of(passages, count) if passages else counted(count, "line")
             extent += f", a fold of {piece.refolds}" * bool(piece.refolds)
-            said = ", ".join([extent] if is_labelled else [*states, extent])
             body = [*map(markers.write_passage, passages), *self._verdict(unit, number, passages)]
-            folds[number], states = ("\n".join(body), passages), states * is_labelled
-            (lines if is_labelled else head).append(markers.note(self._originals[number].id, said))
+            folds[number] = "\n".join(body), passages
+            (lines if is_labelled else head).append(
+                markers.note(self._originals[number].id, extent)
+            )
             lines += body
             is_labelled |= bool(body)
-        head += [f"[{', '.join(states)}]"] * bool(states)
         return Entry("\n".join([" ".join(head), *lines]), folds, given)
 
     def _argument(
@@ -139,9 +144,10 @@ class Entries:
         return passages_of(self._history.rows, ((a + rows.start, b + rows.start) for a, b in runs))
 
     def _verdict(self, unit: Unit, number: int, passages: list[Passage]) -> list[str]:
-        if unit.tool_kind is not ToolKind.SHELL and not unit.failed:
+        is_run = unit.tool_kind is ToolKind.SHELL and not _SHOWS_HISTORY.match(unit.script)
+        if not (is_run or unit.failed):
             return []
-        lines = verdict_of(self._history.pieces[number].text, or_last_line=unit.failed)
+        lines = verdict_of(self._history.pieces[number].text, unit.failed)
         shown = "\n".join(passage.text for passage in passages)
         return [_VERDICT + line for line in lines if line.removesuffix("…") not in shown]
 
@@ -158,6 +164,27 @@ class Entries:
             return self._originals[numbers[0]] if numbers else None
         text = "\n".join(f"[{pieces[at].name}]\n{pieces[at].text}" for at in numbers)
         return Original(id_of(text), "argument", f"{source_of(unit)} (input)", text)
+
+    def _small_change(self, unit: Unit) -> list[str]:
+        """The one line that an edit put in, since `+1 -1` would leave the old one in mind."""
+        if unit.tool_kind is not ToolKind.EDIT or unit.failed:
+            return []
+        pieces = {self._history.pieces[at].name: at for at in unit.pieces}
+        old, new = changed_texts(
+            {name: self._history.pieces[at].value for name, at in pieces.items()}
+        )
+        before = set(old.splitlines())
+        added = [line.strip() for line in new.splitlines() if line not in before]
+        rows = slice(
+            *(self._history.rows.first_rows[at] for at in (unit.pieces.start, unit.pieces.stop - 1))
+        )
+        if (
+            len(added) != 1
+            or not 0 < len(added[0]) <= _SMALL_EDIT_CHARS
+            or self._costs.withheld[rows].any()
+        ):
+            return []
+        return [_VERDICT + added[0]]
 
     def _size_of_change(self, unit: Unit) -> str:
         pieces = (self._history.pieces[at] for at in self._history.pieces_of(unit, "argument"))

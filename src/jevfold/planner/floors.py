@@ -13,7 +13,7 @@ import numpy as np
 from jevfold.core.agents.results import SUBAGENT_FOOTER
 from jevfold.core.agents.tools import TODO_LIST_KEYS, ToolKind
 from jevfold.core.history import History, Unit
-from jevfold.core.ranking import Span
+from jevfold.core.ranking import Span, shifted
 from jevfold.core.text.declarations import definition_end, signature_end
 from jevfold.core.text.testruns import reports_failed_tests, reports_pass
 from jevfold.planner.followed_plan import followed_plan
@@ -207,13 +207,13 @@ _CONCLUSION_HEADING = re.compile(
 def floors(history: History, status: Status) -> list[tuple[float, list[Span]]]:
     """Groups of spans, each with the share of the room that it may take."""
     errors, places = failure_spans(history)
-    definitions = Definitions(history)
+    definitions = Definitions(history.newest)
     return [
         (0.25, errors),
         (0.10, list(_todo_list(history, status))),
         (0.30, list(followed_plan(history))),
-        (0.15, list(definitions.asked_about())),
-        (0.02, list(definitions.in_use())),
+        (0.15, shifted(definitions.asked_about(), history)),
+        (0.02, shifted(definitions.in_use(), history)),
         (0.05, list(_conclusions(history))),
         (0.10, places),
         (0.30, list(_pasted_images(history))),

@@ -22,9 +22,9 @@ from jevfold.planner.status import Status
 from jevfold.planner.turns import Turns
 
 _GUIDE = (
-    f"{BULLET}jevfold put logs like this in place of your earlier calls. Each {BULLET}line "
-    "is a call that you made or words that you said, and the lines under a call are its output. "
-    "{advice} Read a file again before you overwrite it. Never write a log or a marker yourself."
+    f"{BULLET}jevfold put logs like this in place of your earlier calls. Each {BULLET}line is a "
+    "call you made, over parts of its output (=> is the gist), or words you said. {advice} Read a "
+    "file again before overwriting it. Never write a log or a marker yourself."
 )
 _WITH_RECALL = "Call {tool} with an id, or with words, before you rely on what is not shown."
 _WITHOUT_RECALL = "What is not shown is out of your reach: look it up again before you rely on it."

@@ -176,7 +176,7 @@ def _buy(selection: Selection, said: Said, limit: float) -> bool:
     history, span = selection.history, said.span
     unit = history.units[history.pieces[history.rows.piece[span.start]].unit]
     if said.needs_call:  # long arguments, such as a rejected plan, are not worth their room
-        most = _DEAREST_CALL_TOKENS if selection.has_logs else LOG_TOKENS
+        most: float = _DEAREST_CALL_TOKENS if selection.has_logs else LOG_TOKENS
         selection.open(unit, span.reason, min(limit, selection.spent + most))
     if said.most_tokens == math.inf:
         return selection.buy(span, limit)

@@ -120,3 +120,17 @@ def test_the_plugin_of_release_0_1_works_with_this_package(claude):
     with claude.started(*released, "--resume", claude.conversation_id, "--fork-session"):
         assert f"def {name}(order)" in use(claude, RECALL, query=name)["content"]
         assert "is active" in claude.say("/jevfold")[-1]["result"]
+
+
+def test_install_refuses_a_client_on_which_every_compaction_would_fail(claude):
+    old = script(claude.root / "old/claude", "echo '2.1.330 (Claude Code)'")
+    claude.env["PATH"] = os.pathsep.join([str(Path(old).parent), claude.env["PATH"]])
+    assert "run `claude update`" in claude.run("jevfold", "install", status=1)
+    assert list(claude.config.iterdir()) == []
+
+
+def test_a_program_in_the_project_is_never_taken_for_the_client(claude):
+    script(claude.project / "claude", f"touch {claude.root}/ran")
+    claude.env["PATH"] = os.pathsep.join(["", ".", claude.env["PATH"]])
+    claude.run("jevfold", "install")
+    assert not (claude.root / "ran").exists()

@@ -6,7 +6,6 @@ import pytest
 
 from jevfold import InputError
 from jevfold.core.view import Call, Edits, Media, Result, Text, Thinking, Voice
-from jevfold.formats.claude_code.records import NOT_TYPED
 from jevfold.core.view import Log as CallLog
 from jevfold.formats.claude_code.records import NOT_TYPED
 from jevfold.hosts.claude_code import adapter

@@ -3,9 +3,11 @@
 A row is a line, or a stretch of a huge line that ends between characters.
 """
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,7 @@ Hashes = NDArray[np.uint64]
 
 HUGE_LINE_BYTES = 1500
 _STRETCH_BYTES = 400
+_BLOCK_BYTES = 1 << 18
 _PADDING = b"\0" * 16
 _NEWLINE = 10
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -39,13 +42,10 @@ class Rows:
         self, texts: Sequence[str], listings: Sequence[bool], archived: Iterable[Original] = ()
     ) -> None:
         check_limit(sum(map(len, texts)), MAX_BYTES, "characters")
-        encoded = [encode(text) for text in texts]
-        self.data = b"\n".join([*encoded, _PADDING])
+        self.data, piece_starts = _joined(texts)
         self.bytes = np.frombuffer(self.data, np.uint8)
-        is_newline = self.bytes == _NEWLINE
-        check_limit(int(np.count_nonzero(is_newline)), MAX_LINES, "lines")
-        piece_starts = np.cumsum([0, *(len(data) + 1 for data in encoded)])
-        self._split(np.flatnonzero(is_newline), piece_starts)
+        check_limit(self.data.count(b"\n"), MAX_LINES, "lines")
+        self._split(np.flatnonzero(self.bytes == _NEWLINE), piece_starts)
         self._find_gutters(texts, listings, {o.text: o.first_line for o in archived})
         self._weigh()
 
@@ -118,8 +118,8 @@ class Rows:
         self.first_rows: list[int] = self.first_row.tolist()
         self.piece: Ints = np.repeat(np.arange(len(piece_starts) - 1), np.diff(self.first_row))
         line: Ints = np.cumsum(self.begins_line)
-        self._line_index: Ints = line - line[self.first_row[self.piece]]
-        self.line_count: Ints = self._line_index[self.first_row[1:] - 1] + 1
+        self.line: Ints = line - line[self.first_row[self.piece]]  # until gutters are known
+        self.line_count: Ints = self.line[self.first_row[1:] - 1] + 1
 
     def _cuts(self, start: int, end: int) -> Iterator[int]:
         while end - start > _STRETCH_BYTES * 3 // 2:
@@ -143,7 +143,7 @@ class Rows:
                     separator[piece] = int.from_bytes(gutter.separator.encode(), "little")
             if numbered:
                 self.first_line[piece] = numbered.get(texts[piece], self.first_line[piece])
-        self.line: Ints = self._line_index + self.first_line[self.piece]
+        self.line += self.first_line[self.piece]
         rows = np.flatnonzero((separator[self.piece] > 0) & self.begins_line)
         number, piece_of_row = self.line[rows], self.piece[rows]
         digits = np.searchsorted(10 ** np.arange(1, 9), number, "right") + 1
@@ -160,13 +160,45 @@ class Rows:
         self.body[rows[matches]] = (after + separator_bytes)[matches]
 
     def _weigh(self) -> None:
-        weights = byte_weights(self.data)[: -len(_PADDING)]
-        bounds = np.stack([self.start, self.body], axis=1).ravel()
-        sums = np.add.reduceat(weights, bounds, dtype=np.int32) if len(self) else bounds
-        self.weight: Ints = sums[1::2].astype(np.intp)
+        self.weight: Ints = np.empty(len(self), np.intp)
         """Of each row, without its gutter."""
-        whole = np.cumsum(self.weight + np.where(self.body > self.start, sums[::2], 0))
-        self.piece_weight: Ints = np.diff(np.concatenate([[0], whole])[self.first_row])
+        whole = np.zeros(len(self) + 1, np.intp)
+        # In blocks, because summing widens every byte to four.
+        firsts = self.start.searchsorted(range(0, len(self.data), _BLOCK_BYTES)).tolist()
+        for first, stop in pairwise(sorted({*firsts, len(self)})):
+            starts, bodies = self.start[first:stop], self.body[first:stop]
+            before = max(starts[0] - 1, 0)  # a byte's weight depends on the one before it
+            weights = byte_weights(self.data[before : self.next[stop - 1]])
+            bounds = np.stack([starts, bodies], axis=1).ravel() - before
+            sums = np.add.reduceat(weights, bounds, dtype=np.int32)
+            self.weight[first:stop] = sums[1::2]
+            whole[first + 1 : stop + 1] = sums[1::2] + np.where(bodies > starts, sums[::2], 0)
+        self.piece_weight: Ints = np.diff(np.cumsum(whole)[self.first_row])
+
+    def since(self, piece: int) -> "Rows":
+        """The rows from this piece on, numbered from 0."""
+        later, first = object.__new__(Rows), self.first_rows[piece]
+        later.data = self.data[self.start[first] :]
+        later.bytes = np.frombuffer(later.data, np.uint8)
+        for name in ("start", "body", "end", "next"):
+            setattr(later, name, getattr(self, name)[first:] - self.start[first])
+        for name in ("begins_line", "partial", "line", "weight"):
+            setattr(later, name, getattr(self, name)[first:])
+        for name in ("line_count", "first_line", "piece_weight"):
+            setattr(later, name, getattr(self, name)[piece:])
+        later.piece, later.first_row = self.piece[first:] - piece, self.first_row[piece:] - first
+        later.first_rows = later.first_row.tolist()
+        return later
+
+
+def _joined(texts: Sequence[str]) -> tuple[bytes, Ints]:
+    """All as one buffer, and where each starts."""
+    buffer, starts = io.BytesIO(), [0]
+    for text in texts:
+        buffer.writelines((encode(text), b"\n"))
+        starts.append(buffer.tell())
+    buffer.write(_PADDING)
+    return buffer.getvalue(), np.array(starts)
 
 
 def mix(hashes: Hashes, more: Hashes | int = 0) -> Hashes:

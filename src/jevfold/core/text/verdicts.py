@@ -21,21 +21,31 @@ _KINDS = [
         r"^(?:[\w.]*(?:Error|Exception)|error(?:\[\w+\])?|ERROR|fatal|panic): |\berror TS\d",
     )
 ]
+_FAULT = re.compile(
+    r"^(?:--- )?FAIL|^\S+\.\w+(?::\d+:|\(\d+,)|\b[1-9]\d* (?:fail|error|problem|issue)"
+    r"|(?:Error|Exception|[Ee]rror(?:\[\w+\])?|ERROR|fatal|panic)(?::| TS)|not found|No such|denied"
+)
 _NOISE = re.compile(
     r"npm (?:notice|warn)|Shell cwd was reset|Exit code \d|</?[\w-]+>$|[^\w]*$|Wall time|Chunk ID"
 )
 
 
-def verdict_of(output: str, or_last_line: bool) -> list[str]:
+def verdict_of(output: str, failed: bool) -> list[str]:
     """At most two lines, such as `322 passed in 4.1s`, without colours and cut to a short width."""
     lines = _COLOUR.sub("", output[-_TAIL_CHARS:]).splitlines()
     lines = lines[len(output) > _TAIL_CHARS :]  # the first may have lost its beginning
     lines = [line.strip()[: _LINE_CHARS * 2] for line in lines]
     telling = [_PADDING.sub("", line) for line in lines if not _NOISE.match(line)][-_TAIL_LINES:]
+    if failed:  # the first complaint is the likeliest cause, and the last sums up
+        head = _COLOUR.sub("", output[:_TAIL_CHARS]).splitlines()
+        faults = [
+            line.strip() for line in (*head, *lines) if _FAULT.search(line[:_LINE_CHARS].strip())
+        ]
+        return [_cut(line) for line in dict.fromkeys(faults[:1] + faults[-1:] or telling[-1:])]
     for kind in _KINDS:
         if found := [line for line in telling if kind.search(line)]:
             return [_cut(line) for line in dict.fromkeys(found[-_MOST_LINES:])]
-    return [_cut(line) for line in telling[-1:]] if or_last_line else []
+    return []
 
 
 def _cut(line: str) -> str:

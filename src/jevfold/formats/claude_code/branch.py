@@ -41,6 +41,7 @@ class _Tree:
         self._parents: dict[str, str | None] = {}
         self._previous: dict[str, str | None] = {}
         self._leaf: str | None = None
+        self._boundary = -1
         # A subagent's own file has only sidechain rows; in any other file they are foreign.
         subagent = all(record.get("isSidechain") for record in records if is_dialogue(record))
         previous = None
@@ -65,7 +66,12 @@ class _Tree:
         # A retry notice is logged after its turn, yet names a row from the turn's beginning. The
         # next prompt hangs on the notice, so believing it would skip the whole turn.
         is_trusted = "parentUuid" in record and record.get("subtype") != "api_error"
-        self._parents[id] = text_at(record, "parentUuid") if is_trusted else self._previous[id]
+        parent = text_at(record, "parentUuid") if is_trusted else self._previous[id]
+        # A result that a hook's compaction keeps still names the old copy of its call.
+        if parent and answered_by(record) and self.places.get(parent, place) < self._boundary:
+            parent = previous
+        self._parents[id] = parent
+        self._boundary = place if is_boundary(record) else self._boundary
         return id
 
     def _splice_preserved(self) -> None:

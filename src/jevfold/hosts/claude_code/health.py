@@ -1,7 +1,6 @@
 """What `jevfold doctor` looks at. Looking changes nothing."""
 
 import json
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,8 +13,6 @@ from jevfold.errors import JevfoldError
 from jevfold.hosts.claude_code import installation
 from jevfold.settings import load
 from jevfold.settings.home import claude_folder
-
-OLDEST_CLIENT = "2.1.358"
 
 
 class Check(NamedTuple):
@@ -53,10 +50,7 @@ def _check(name: str, look: Callable[[], str]) -> Check:
 
 def _client() -> str:
     program = installation.find_client()
-    version = installation.run_client(program, "--version").strip()
-    if _numbers(version) < _numbers(OLDEST_CLIENT):
-        raise JevfoldError(f"{version} is older than {OLDEST_CLIENT}; run `claude update`")
-    return f"{version} at {program}"
+    return f"{installation.checked_version(program)} at {program}"
 
 
 def _plugin_folder() -> Path:
@@ -100,10 +94,6 @@ def _archive() -> str:
     archive.check()
     archive.ping()
     return f"{archive.location}, {archive.size() / 1e6:,.1f} MB. {cleaning_advice(archive)}"
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
 
 def _json(path: Path) -> Any:

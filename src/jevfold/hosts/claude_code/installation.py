@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from jevfold.settings.home import claude_folder
 MARKETPLACE = "jevfold"
 PLUGIN = f"jevfold@{MARKETPLACE}"
 BINDING = "binding.json"
+_OLDEST_CLIENT = (2, 1, 350)  # earlier ones accept the plugin, and then fail every compaction
 _PATIENCE_SECONDS = 120
 # Where the archive and the user's settings are depends on these.
 _PLACES = (
@@ -34,6 +36,7 @@ def marketplace_folder() -> Path:
 def install() -> None:
     """Again and again, if need be: the user's plugin options stay."""
     program = find_client()
+    checked_version(program)
     check_interpreter(sys.executable)
     folder = marketplace_folder()
     _write_marketplace(folder)
@@ -67,13 +70,25 @@ def bundle_files() -> dict[Path, bytes]:
 
 
 def find_client() -> str:
-    usual = [Path.home() / ".local" / "bin", claude_folder() / "local"]
-    program = shutil.which("claude", path=os.pathsep.join([*os.get_exec_path(), *map(str, usual)]))
-    if program is None:
-        raise JevfoldError(
-            "the `claude` command was not found; install Claude Code, or add it to PATH"
-        )
-    return str(Path(program).absolute())
+    """Not with `shutil.which`, which on Windows tries the working folder first."""
+    folders = [
+        *map(Path, os.get_exec_path()),
+        Path.home() / ".local/bin",
+        claude_folder() / "local",
+    ]
+    endings = (".exe", ".cmd", ".bat") if os.name == "nt" else ("",)
+    for program in (folder / f"claude{ending}" for folder in folders for ending in endings):
+        if program.is_absolute() and os.access(program, os.X_OK) and program.is_file():
+            return str(program)
+    raise JevfoldError("the `claude` command was not found; install Claude Code, or add it to PATH")
+
+
+def checked_version(program: str) -> str:
+    version = run_client(program, "--version").strip()
+    if [int(number) for number in re.findall(r"\d+", version)[:3]] < list(_OLDEST_CLIENT):
+        oldest = ".".join(map(str, _OLDEST_CLIENT))
+        raise JevfoldError(f"Claude Code {version} is older than {oldest}; run `claude update`")
+    return version
 
 
 def run_client(program: str, *arguments: str) -> str:

@@ -9,14 +9,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from jevfold.api import Compaction
-from jevfold.archive import Archive, open_archive
+from jevfold.archive import Archive, FullArchive, open_archive
 from jevfold.core.ranking import Judge
 from jevfold.errors import InputError, UsageError
 from jevfold.formats.recognition import view_of
 from jevfold.hosts.loop.calls import IMAGE_TYPES, Api, read_call, recall_declaration, result_for
+from jevfold.hosts.loop.held import HeldArchive
 from jevfold.hosts.loop.outgoing import Outgoing, Size
 from jevfold.hosts.loop.stored_view import StoredView
 from jevfold.judges.choice import judge_for
@@ -37,10 +38,15 @@ class _Conversation:
     session: Session
     request: Outgoing
     view: StoredView
+    held: HeldArchive
     lock: threading.Lock = field(default_factory=threading.Lock)
     last_sent: Size | None = None
     surplus: int = 0
     """How many tokens the API counted beyond our estimate."""
+
+    @property
+    def recalling(self) -> Session:
+        return replace(self.session, archive=cast(FullArchive, self.held))
 
 
 class Compactor:
@@ -128,12 +134,13 @@ class Compactor:
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
             if force or state.session.is_due(usage, at_users_turn):
                 compaction = self._compact(state, usage)
-            if self._auto_recall and request.has_folds:
+            state.held.record(request.keys, request.marked, request.thinking_ids)
+            if self._auto_recall and request.marked:
                 question, others = newest_question(request.parts)
-                if found := state.session.suggestion(question, lambda: others, request.offered):
+                if found := state.recalling.suggestion(question, lambda: others, request.offered):
                     request.add_quote(*found)
             if self._workspace:
-                state.view.record(request.parts, request.has_folds)
+                state.view.record(request.parts, bool(request.marked))
             state.last_sent, messages = request.size, request.messages()
         if compaction:
             self._report(replace(compaction, messages=messages), at_users_turn)
@@ -151,7 +158,7 @@ class Compactor:
 
     def answer(self, call: Any, conversation: str) -> dict[str, Any] | None:
         """The result for a call of the recall tool or a refused call. None: run it yourself."""
-        session = self._session(conversation)
+        session = self._state_of(conversation).recalling
         asked = read_call(call)
         if asked is None:
             return None
@@ -169,11 +176,11 @@ class Compactor:
 
     def recall(self, query: str, conversation: str, lines: str | None = None) -> str:
         """What the recall tool answers: one page of text, or what went wrong."""
-        return self._session(conversation).recall(query, lines).text
+        return self._state_of(conversation).recalling.recall(query, lines).text
 
     def recall_image(self, query: str, conversation: str) -> dict[str, Any] | None:
         """The Anthropic or Responses image block that the query names, if it names one."""
-        block = self._session(conversation).recall(query).media
+        block = self._state_of(conversation).recalling.recall(query).media
         return block if block and block.get("type") in IMAGE_TYPES.values() else None
 
     def refusal(self, tool: str, arguments: Mapping[str, Any], conversation: str) -> str | None:
@@ -207,6 +214,7 @@ class Compactor:
                 session,
                 Outgoing(self.archive, conversation),
                 StoredView(self.archive, conversation, self._settings.tool_kinds),
+                HeldArchive(self.archive, conversation),
             )
             self._conversations[conversation] = state
             if len(self._conversations) > _CONVERSATIONS_IN_MEMORY:

@@ -5,11 +5,12 @@ All that is kept here is a cache, which the history and the archive can rebuild.
 
 import json
 import marshal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jevfold.archive import PlanStore
 from jevfold.core.markers import ids_named
+from jevfold.core.original import id_of
 from jevfold.core.units import read_history
 from jevfold.core.view import Call, Edits, Opaque, Part, Text, Thinking, Voice
 from jevfold.errors import ArchiveError, InputError
@@ -34,7 +35,10 @@ class Outgoing:
         self._prefixes: Sequence[str] = [""]
         self.parts: list[Part] = []
         """What the model sees, in order. Their turn numbers mean nothing."""
-        self.has_folds = False
+        self.marked: set[str] = set()
+        """The ids that its markers name."""
+        self.keys: list[str] = []
+        """Of all the conversation's plans."""
         self._start_over()
 
     def read(self, history: Sequence[Any]) -> None:
@@ -65,6 +69,10 @@ class Outgoing:
     def messages(self) -> list[Any]:
         """Edited messages are made anew, so nothing that the caller does to them lasts."""
         return [self._message(entry) for entry in self._layout] + self._history[self._covered :]
+
+    def thinking_ids(self) -> Iterator[str]:
+        parts = view_of(self._history).parts
+        return (id_of(part.text) for part in parts if isinstance(part, Thinking))
 
     def draft(self, last_only: bool = False) -> Editable:
         entries = [*self._layout, *range(self._covered, len(self._history))]
@@ -105,7 +113,8 @@ class Outgoing:
 
     def _follow(self) -> None:
         """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
-        chain = chain_for(self._prefixes, self._store.plan_keys(self._conversation))
+        self.keys = self._store.plan_keys(self._conversation)
+        chain = chain_for(self._prefixes, self.keys)
         if chain[: len(self._chain)] != self._chain:
             self._start_over()
         if not self.continues(self.size):
@@ -134,7 +143,7 @@ class Outgoing:
         """Count only the messages that were added since the last time."""
         length = self.size.length
         if not length:
-            self.parts, self.has_folds = [], False
+            self.parts, self.marked = [], set()
         if new := self._history[length:] if length else self.messages():
             self._count(self._parts(new))
         self.size = Size(len(self._history), self._prefixes[-1], self.size.tokens)
@@ -151,7 +160,7 @@ class Outgoing:
     def _count(self, parts: Sequence[Part]) -> None:
         self.size = self.size._replace(tokens=self.size.tokens + _tokens(parts))
         self.parts = [*self.parts, *parts]
-        self.has_folds = self.has_folds or bool(ids_named(parts))
+        self.marked |= ids_named(parts)
 
     def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
         try:

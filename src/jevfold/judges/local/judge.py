@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevfold.core.history import History
-from jevfold.core.ranking import Ranking, Span, Verdict
+from jevfold.core.ranking import Ranking, Span, Verdict, shifted
 from jevfold.core.text.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 from jevfold.judges.local.features import Features, Uses, extract
@@ -109,12 +109,15 @@ class LocalJudge:
         return "local"
 
     def rank(self, history: History, room: int | None) -> Ranking:
-        if not history.calls:
+        newest = history.newest
+        if not newest.calls:
             return Ranking([], {}, self.name)
-        features = extract(history)
+        features, older = extract(newest), len(history.units) - len(newest.units)
         uses = (self.model or shipped_model()).uses(features)
-        weights = self.unit_weights(history) if self.unit_weights else None
-        return ranking_of(history, order_rows(history, features, uses, weights), room)
+        weights = self.unit_weights(history)[older:] if self.unit_weights else None
+        ranking = ranking_of(newest, order_rows(newest, features, uses, weights), room)
+        verdicts = {number + older: verdict for number, verdict in ranking.verdicts.items()}
+        return Ranking(shifted(ranking.spans, history), verdicts, self.name)
 
 
 def ranking_of(history: History, order: Order, room: int | None) -> Ranking:

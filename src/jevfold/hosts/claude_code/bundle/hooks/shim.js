@@ -153,7 +153,7 @@ async function open($, state) {
   try {
     const [first] = await $.session.messages({ id: state.id });
     const compacted = (await compactionStarts($)).find(({ row }) => row === first?.handle);
-    const answer = await request($, { op: "open", earlier: inherited ?? compacted?.id });
+    const answer = await requestWithView($, { op: "open", earlier: inherited ?? compacted?.id, canShowView: true });
     if (answer.isArchived) await markArchived($, state);
     await readSettings($).catch(() => {}); // a compaction or /jevfold tells why
   } catch (error) {

@@ -1,6 +1,6 @@
-"""Which archived conversation a plain file continues.
+"""Which archived conversation a plain file or a fork continues.
 
-The file does not say, and its markers alone prove nothing: a tool can print another conversation's
+It does not say, and its markers alone prove nothing: a tool can print another conversation's
 marker, and a person can paste one. So a marker counts only in the place that it was written for.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jevfold.archive import Store
 from jevfold.archive.protocols import Entry
-from jevfold.core.markers import MARKER, OPENING, ids_named, read_fold
+from jevfold.core.markers import MARKER, OPENING, id_of_log, ids_named, read_fold
 from jevfold.core.units import read_history
 from jevfold.core.view import Call, Part, Result, Text
 
@@ -54,13 +54,13 @@ def _places(parts: Sequence[Part]) -> Iterator[_Place]:
 
 
 def _weight(place: _Place, original: Entry) -> int:
-    (id, text, call, target), kind, source = place, original.kind, original.source
+    (_, text, call, target), kind, source = place, original.kind, original.source
     fold = read_fold(text)
     shows_lines = bool(fold and fold[0].passages)
     if call is None:
         return {"text": _STRONG if shows_lines else _WEAK, "ledger": _WEAK}.get(kind, 0)
     if kind == "ledger":
-        return _STRONG if id in call.arguments.values() else 0
+        return _STRONG if id_of_log(call, text) else 0
     label = f"{call.tool} {target}".strip()
     if label not in (source, source.rpartition(" (")[0]):  # an argument's name follows in brackets
         return 0
