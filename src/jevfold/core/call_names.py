@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from jevfold.core.agents.tools import DESCRIPTION_KEYS, FILE_KINDS, ToolKind
+from jevfold.core.agents.tools import COMMAND_KEYS, DESCRIPTION_KEYS, FILE_KINDS, ToolKind
 from jevfold.core.history import History, Unit
 
 NAME_CHARS = 72
@@ -34,6 +34,8 @@ def call_name(unit: Unit, history: History, root: str) -> str:
         return _command(unit, history, root)
     if unit.tool_kind in FILE_KINDS:
         return one_line((unit.path or unit.target).removeprefix(root), _PATH_CHARS)
+    if command := history.argument(unit, COMMAND_KEYS):  # a tool of unknown kind that runs one
+        return one_line(command.strip().partition("\n")[0], NAME_CHARS)
     words = [one_line(unit.target.removeprefix(root), NAME_CHARS)]
     if unit.tool_kind in _SHOWS_ARGUMENTS or not unit.target:
         others = (history.pieces[at] for at in unit.pieces if at != unit.target_piece)
@@ -62,7 +64,6 @@ def _command(unit: Unit, history: History, root: str) -> str:
         line = line[:_EXACT_CHARS] + line[_EXACT_CHARS:].replace(root, "")
     name = one_line(line, width) + " …" * (bool(more) and len(line) <= width)
     if more:  # the first line of a script says little
-        pieces = (history.pieces[at] for at in unit.pieces)
-        said = next((piece.text for piece in pieces if piece.name in DESCRIPTION_KEYS), "")
+        said = history.argument(unit, DESCRIPTION_KEYS)
         name += f" # {one_line(said, NAME_CHARS)}" * bool(said)
     return f"cd {one_line(folder, NAME_CHARS)} && {name}" if folder else name

@@ -182,5 +182,11 @@ class History:
             (self.pieces[at].text for at in unit.pieces if self.pieces[at].kind == kind), ""
         )
 
+    def argument(self, unit: Unit, keys: Sequence[str]) -> str:
+        """The text of the call's first argument with one of these names, or nothing."""
+        return next(
+            (self.pieces[at].text for at in unit.pieces if self.pieces[at].name in keys), ""
+        )
+
     def rows_of(self, piece: int) -> range:
         return range(self.rows.first_rows[piece], self.rows.first_rows[piece + 1])

@@ -16,7 +16,13 @@ import numpy as np
 
 from jevfold.core import markers
 from jevfold.core.agents.results import todo_lines
-from jevfold.core.agents.tools import TODO_LIST_KEYS, ToolKind, changed_texts
+from jevfold.core.agents.tools import (
+    COMMAND_KEYS,
+    DESCRIPTION_KEYS,
+    TODO_LIST_KEYS,
+    ToolKind,
+    changed_texts,
+)
 from jevfold.core.call_names import NAME_CHARS, one_line
 from jevfold.core.costs import CHANGES, SHORT_CHARS, costs_of, is_receipt
 from jevfold.core.history import History, Unit
@@ -75,7 +81,13 @@ class Entries:
         history, status, folds = self._history, self._status, Folds()
         name = self._costs.names[unit.number]
         if unit.target_piece in selection.whole and unit.target not in name:
-            name = one_line(unit.target, SHORT_CHARS)
+            target = one_line(unit.target, SHORT_CHARS)
+            is_description = history.pieces[unit.target_piece].name in DESCRIPTION_KEYS
+            name = (
+                f"{name.partition(' # ')[0]} # {target}"
+                if is_description and history.argument(unit, COMMAND_KEYS)
+                else target
+            )
         head = [f"{BULLET}{one_line(unit.tool, NAME_CHARS)} {name}".rstrip()]
         states = ["failed"] * unit.failed + ["edited since"] * (unit.number in status.edited_since)
         if job := status.running.get(unit.number):

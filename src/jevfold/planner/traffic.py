@@ -16,10 +16,11 @@ from jevfold.planner.selection import Selection, whole
 from jevfold.planner.status import Status
 
 # Shares of the room. Each is a most: what a step leaves unspent goes to the judge's ranking.
-UNREAD_SHARE = 0.35
+UNREAD_SHARE = 0.3
 UNREAD_EXCERPT_SHARE = 0.15
 RECALLED_SHARE = 0.9
 NEWEST_SHARE = 0.6
+NEWEST_SHARE_BESIDE_PROSE = 0.05  # `keep_prose` leaves the choice of calls to the judge
 RUNNING_SHARE = 0.1
 FACTS_SHARE = 0.25
 RECENT_SHARE = 0.1
@@ -65,7 +66,11 @@ class TrafficBuyer:
             return min(limit, selection.spent + fraction * room)
 
         self._buy_unread(selection, room, limit)
-        self.name_calls(selection, NEWEST_ENTRIES, share(NEWEST_SHARE))
+        self.name_calls(
+            selection,
+            NEWEST_ENTRIES,
+            share(NEWEST_SHARE_BESIDE_PROSE if options.keep_prose else NEWEST_SHARE),
+        )
         most = share(RUNNING_SHARE)
         for number in self._status.running:
             selection.show(self._history.units[number], "still running", most)

@@ -8,7 +8,7 @@ The first purchase in a call pays for its entry.
 import numpy as np
 
 from jevfold.core.agents.tools import CODE_KEYS, COMMAND_KEYS, PATCH_KEYS
-from jevfold.core.costs import LABEL_TOKENS, NEWEST_ENTRIES, costs_of
+from jevfold.core.costs import LABEL_TOKENS, costs_of
 from jevfold.core.history import History
 from jevfold.core.text.rows import Bools, Ints, Reals
 from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
@@ -23,6 +23,7 @@ _LABELS_PER_PARAGRAPH = 0.5  # the others join a neighbour
 _LABELS_IN_SCRIPT = 5  # a few lines of a script mislead
 _SCRIPT_KEYS = frozenset((*COMMAND_KEYS, *PATCH_KEYS, *CODE_KEYS))
 _SHORT_ARGUMENT_TOKENS = 66  # read whole or not at all
+_CALLS_SURE_OF_AN_ENTRY = 6
 _JUST_BELOW = 0.999
 _TINY = 1e-3
 _TIE_BREAK = 1e-6
@@ -41,7 +42,7 @@ class ValuePerToken:
 
         self._unit = history.unit_of_piece[rows.piece]
         self._unit_cost = np.array(costs.entry)
-        self._unit_cost[[unit.number for unit in history.calls[-NEWEST_ENTRIES:]]] = 0
+        self._unit_cost[[unit.number for unit in history.calls[-_CALLS_SURE_OF_AN_ENTRY:]]] = 0
         self._may_be_shown = ~costs.withheld
         self._cost = np.maximum(costs.rows, _TINY)
         self._label = LABEL_TOKENS * ~is_unlabelled[rows.piece]
