@@ -12,7 +12,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,21 +20,27 @@ from jevfold.core.limits import MAX_BYTES
 from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import View
 from jevfold.errors import InputError, UsageError
-from jevfold.formats import codex
+from jevfold.formats import codex, sessions
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
 from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.openai import ResponsesView
-from jevfold.formats.recognition import Format, format_of, view_of
+from jevfold.formats.recognition import DIALECT_NAMES, Format, format_of, view_of
 
 STDIN = "-"
 TARGETS = ("anthropic", "chat", "responses")
 """What a conversation can be converted to."""
 
-_EXPECTED = "a JSON list of messages, a request body, a Claude Code transcript or a Codex rollout"
-_MESSAGES_KEYS = ("messages", "input", "history")
-_PREFIXES = {"chat": "chat-", "responses": "responses-"}
+_EXPECTED = "a list of messages, a request body, or a session of Claude Code, Codex, pi or OpenCode"
+_MESSAGES_KEYS = ("messages", "input", "contents", "history")
+_PREFIXES = {name: f"{name}-" for name in ("chat", "responses", *DIALECT_NAMES)}
+_NOT_WRITTEN = {
+    "codex": "a rollout is written as a list of Responses items, which Codex cannot resume",
+    "pi": "a session is written as a list of Anthropic messages, which pi cannot resume",
+    "opencode": "an export is written as Anthropic messages, which OpenCode cannot import",
+}
 
-_XZ, _GZIP = b"\xfd7zXZ\x00", b"\x1f\x8b"
+_XZ, _GZIP, _ZSTD = b"\xfd7zXZ\x00", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_MOST_FORKS = 100
 _CHUNK_BYTES = 1 << 20
 _UNMEASURED_BYTES = 64_000_000
 
@@ -55,9 +61,9 @@ class Document:
 
 
 def load(source: str | os.PathLike[str]) -> Document:
-    """Read a path, or stdin for "-". It may be compressed with xz or gzip."""
+    """Read a path, or stdin for "-". It may be compressed with xz, gzip or zstd."""
     with _naming(source):
-        return _document(parse_json(_read(source)))
+        return _document(_with_parents(parse_json(_read(source)), Path(source)))
 
 
 def read_bytes(source: str | os.PathLike[str]) -> bytes:
@@ -72,6 +78,10 @@ def parse(data: bytes) -> Document:
 def stretches(data: bytes) -> list[Document]:
     """Of a Codex rollout, the history before each compaction too. Else just the conversation."""
     parsed = parse_json(data)
+    if isinstance(parsed, dict) and sessions.is_opencode_export(parsed):
+        return _from_session("opencode", parsed)
+    if isinstance(parsed, JsonLines) and sessions.is_pi_session(parsed.records):
+        return _from_session("pi", parsed.records)
     if not (isinstance(parsed, JsonLines) and codex.is_rollout(parsed.records)):
         return [_document(parsed)]
     return [_from_rollout(items, None) for items in codex.stretches(parsed.records)]
@@ -80,10 +90,9 @@ def stretches(data: bytes) -> list[Document]:
 def convert(document: Document, to: Format | None, keep_thinking: bool = False) -> Document:
     """The same conversation, to be written as a plain list for that API, or else as it came."""
     if to is None:
-        if document.format != "codex":
+        if document.format not in _NOT_WRITTEN:
             return document
-        warning = "a rollout is written as a list of Responses items, which Codex cannot resume"
-        return replace(document, warnings=(*document.warnings, warning))
+        return replace(document, warnings=(*document.warnings, _NOT_WRITTEN[document.format]))
     if to not in TARGETS:
         raise UsageError(f"cannot convert to {to!r}; choose from {', '.join(TARGETS)}")
     view, changes = document.view, Counter[str]()
@@ -143,8 +152,34 @@ def _read(source: str | os.PathLike[str]) -> bytes:
         return _unpacked(stream)
 
 
+def _with_parents(parsed: Any, path: Path) -> Any:
+    """A Codex fork's rollout holds only what came after the fork."""
+    for _ in range(_MOST_FORKS):
+        base = codex.base_of(parsed.records) if isinstance(parsed, JsonLines) else None
+        if base is None:
+            break
+        folder = next((p.parent for p in path.resolve().parents if p.name in codex.FOLDERS), None)
+        pattern = f"rollout-*{base.thread}.jsonl*"
+        near = (
+            found for name in codex.FOLDERS if folder for found in (folder / name).rglob(pattern)
+        )
+        parent = next(chain(path.parent.glob(pattern), near), None)
+        if parent is None:
+            raise InputError(
+                f"it is a fork, and the rollout of its parent {base.thread} is missing"
+            )
+        earlier = parse_json(_read(parent)[: base.end])
+        records = earlier.records if isinstance(earlier, JsonLines) else [earlier]
+        parsed = parsed._replace(records=codex.continued(records, parsed.records))
+    return parsed
+
+
 def _document(parsed: Any) -> Document:
     if isinstance(parsed, dict):
+        if sessions.is_opencode_export(parsed):
+            return _from_session("opencode", parsed)[-1]
+        if parsed.keys() >= {"sessionId", "projectHash"}:
+            raise InputError("it is a Gemini CLI session, which jevfold does not read")
         key = next((key for key in _MESSAGES_KEYS if key in parsed), None)
         if key is not None and "role" not in parsed:
             return _from_request(parsed, key)
@@ -177,10 +212,35 @@ def _from_records(records: list[dict[str, Any]]) -> Document | None:
     if codex.is_rollout(records):
         (items,) = deque(codex.stretches(records), maxlen=1)
         return _from_rollout(items, codex.session_of(records))
+    if sessions.is_pi_session(records):
+        return _from_session("pi", records)[-1]
+    if any(isinstance(m := r.get("message"), dict) and "parts" in m for r in records):
+        raise InputError("it is a Qwen Code session, or one like it, which jevfold does not read")
+    if records and "projectHash" in records[0]:
+        raise InputError("it is a Gemini CLI session, which jevfold does not read")
     if not is_transcript(records):
         return None
     view = TranscriptView(records)
     return Document("claude-code", view, _lines, session_of(records), _counted(view.repairs))
+
+
+def _from_session(format: str, saved: Any) -> list[Document]:
+    """One for each stretch. Conversion gives each call a result and an id of its own."""
+    from jevfold.formats.conversion import converted
+
+    try:
+        id = saved[0].get("id") if format == "pi" else saved["info"].get("id")
+        read = sessions.pi_stretches if format == "pi" else sessions.opencode_stretches
+        found = read(saved)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"a message of this {format} session is malformed ({error!r})") from error
+    documents = []
+    for messages in found:
+        repairs: Counter[str] = Counter()
+        view = converted(view_of(messages, "anthropic").parts, "anthropic", repairs)
+        name = id if isinstance(id, str) and id else None
+        documents.append(Document(format, view, _turns, name, _counted(repairs)))
+    return documents
 
 
 def _from_rollout(items: list[dict[str, Any]], session: str | None) -> Document:
@@ -234,9 +294,16 @@ def _unpacked(stream: IO[bytes]) -> bytes:
         _check_size(os.fstat(stream.fileno()).st_size)
     data = _read_up_to(stream, MAX_BYTES)
     _check_size(len(data))
-    if not data.startswith((_XZ, _GZIP)):
+    if not data.startswith((_XZ, _GZIP, _ZSTD)):
         return data
-    opened = lzma.LZMAFile if data.startswith(_XZ) else gzip.open
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    opened = (
+        lzma.open if data.startswith(_XZ) else gzip.open if data.startswith(_GZIP) else zstd.open
+    )
     try:
         with opened(io.BytesIO(data)) as inner:
             data = _read_up_to(inner, min(_UNMEASURED_BYTES, MAX_BYTES))
@@ -244,7 +311,7 @@ def _unpacked(stream: IO[bytes]) -> bytes:
                 _check_size(inner.seek(MAX_BYTES + 1))  # seeking unpacks, and keeps nothing
                 inner.seek(0)
                 data = inner.read()
-    except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
         raise InputError(f"it cannot be unpacked: {error}") from error
     return data
 

@@ -145,11 +145,11 @@ def test_the_rarer_shapes_stay_valid(target):
     assert refusal in result.messages
 
 
-def test_other_providers_reasoning_leaves_and_is_archived():
+def test_claudes_thinking_in_chat_form_leaves_and_is_archived():
     signed = [{"type": "thinking", "thinking": "Rounding is suspect.", "signature": "s"}]
     last = calling(chat_call("z"), reasoning_content="Rounding is suspect.", thinking_blocks=signed)
     result = jevfold.compact([*history(), last, answer("z", "ok")])
-    assert result.messages[-2] == calling(chat_call("z"), reasoning_content="")
+    assert result.messages[-2] == calling(chat_call("z"))
     assert "Rounding is suspect." in result.recall("rounding suspect")
 
 
@@ -184,11 +184,14 @@ def test_recognition(messages, format):
     [
         ([{"role": "tool", "content": "a"}], "message 0 needs a tool_call_id"),
         ([user("a"), {"role": "assistant", "tool_calls": "f"}], "tool_calls of message 1"),
-        ([{"type": "human", "data": {"content": "a"}}], "role"),
-        ([user("a"), {"type": "ai", "content": "b"}, answer("a", "b")], "role"),
+        ([{"type": "human", "data": {"content": "a"}}], "LangChain"),
+        ([user("a"), {"type": "ai", "content": "b"}, answer("a", "b")], "LangChain"),
         ([calling(chat_call("a")), user([{"type": "tool_result"}])], "message 1.*Anthropic"),
         ([SYSTEM, {"role": "human", "content": "a"}], "unknown role 'human'"),
-        ([SYSTEM, {"role": "user", "parts": [{"text": "a"}]}], "message 1 has no content"),
+        (
+            [SYSTEM, {"role": "user", "parts": [{"text": "a"}]}],
+            "message 0 has the unknown role 'system'",
+        ),
         ([{"type": "reasoning"}, calling(chat_call("a"))], "item 1 is a chat message"),
     ],
 )

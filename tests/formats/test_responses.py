@@ -78,11 +78,24 @@ def test_the_output_is_valid_fits_and_is_stable(target, keep_thinking):
     assert again.messages == result.messages
 
 
+def long_reasoning(id):
+    return reasoning(id) | {
+        "summary": [{"type": "summary_text", "text": "Weighing it up. " * 2000}]
+    }
+
+
 def test_items_lose_their_ids_with_their_reasoning_and_keep_their_phase():
-    result = jevfold.compact(history(), keep=["step_9"])
-    last = next(item for item in result.messages if item.get("content") == "Looking at step_9.")
-    assert last.keys() == {"type", "role", "content", "phase"}
+    said = says("Looking.", "msg_l") | {"phase": "commentary"}
+    result = jevfold.compact(
+        [*history(), long_reasoning("rs_l"), said, call("l"), output("l", "1")], 4000
+    )
+    assert result.messages[-3].keys() == {"type", "role", "content", "phase"}
     assert "Weighing it up." in result.recall("weighing")
+
+
+def test_reasoning_stays_with_a_call_that_stays():
+    newest = [reasoning("rs_n"), call("n"), output("n", "1")]
+    assert jevfold.compact([*history(), *newest]).messages[-3:] == newest
 
 
 def test_kept_reasoning_is_the_same_object():
@@ -104,8 +117,8 @@ def test_reasoning_stays_with_a_hosted_call_that_must_keep_its_id(target):
 
 def test_a_call_after_an_output_is_still_tied_to_its_reasoning():
     parallel = [call("p"), output("p", "1"), call("q"), output("q", "2")]
-    items = [*history(), reasoning("rs_p"), *parallel]
-    assert not any("id" in item for item in jevfold.compact(items).messages[-4:])
+    items = [*history(), long_reasoning("rs_p"), *parallel]
+    assert not any("id" in item for item in jevfold.compact(items, 4000).messages[-4:])
 
 
 @pytest.mark.parametrize("target", [9000, 2500])

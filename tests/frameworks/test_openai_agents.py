@@ -21,20 +21,33 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 
 import jevfold
 from jevfold.frameworks.openai_agents import with_jevfold
-from rig.work import Loop, id_in
+from rig.work import id_in
 
 DONE = [assistant_message("Done.")]
 RECALL = [function_call("recall", {"query": "part0_step_45"}, call_id="asked")]
 
 
+def reading(name):
+    arguments = json.dumps({"path": f"{name}.py"})
+    text = "\n".join(f"def {name}_step_{n}(order): return order.total * {n}" for n in range(200))
+    yield {"type": "function_call", "call_id": name, "name": "read", "arguments": arguments}
+    yield {"type": "function_call_output", "call_id": name, "output": text}
+
+
+PROMPT = {"role": "user", "content": "Go on."}
+HISTORY = [PROMPT, *(item for n in range(12) for item in reading(f"part{n}")), PROMPT]
+
+
 @pytest.fixture
 def compactor(small):
     """Its conversation "one" has been compacted."""
-    return Loop(small()).work(8).compactor
+    compactor = small()
+    compactor.prepare(HISTORY, "one")
+    return compactor
 
 
-def last_output(agent, config, model=None):
-    asyncio.run(Runner.run(agent, "Go on.", run_config=config))
+def last_output(agent, config, model=None, history=HISTORY):
+    asyncio.run(Runner.run(agent, history, run_config=config))
     return json.dumps((model or agent.model).last_call.input[-1])
 
 
@@ -43,7 +56,7 @@ def test_one_agent_serves_many_conversations(compactor):
     one, two = (with_jevfold(agent, name, compactor=compactor) for name in ("one", "two"))
     assert [tool.name for tool in agent.tools] == ["recall"]
     assert "def part0_step_45(" in last_output(agent, one)
-    assert "def part0_step_45(" not in last_output(agent, two)
+    assert "def part0_step_45(" not in last_output(agent, two, history="Go on.")
     assert "Nothing has been folded" in last_output(agent, RunConfig())
 
 

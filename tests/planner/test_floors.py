@@ -1,5 +1,7 @@
 """What is kept by rule, even under a judge that wants something else."""
 
+import re
+
 import pytest
 
 import jevfold
@@ -85,8 +87,8 @@ def test_an_error_that_was_resolved_has_no_floor():
     failed = step("Bash", buried("KeyError: 'reduced'"), failed=True, command="python app")
     history = [TASK, *failed, *step("Bash", "fine", command="python app"), *reads(10, lines=40)]
     text = shown(jevfold.compact(history, 4000, judge=NewestFirst()))
-    assert "KeyError" not in text
-    assert "» Bash python app [failed]" in text
+    assert re.findall(r".*KeyError.*", text) == ["=> KeyError: 'reduced'"]  # its entry alone
+    assert "» Bash python app — failed" in text
 
 
 def test_failing_tests_stay_and_passing_ones_do_not(left_of):

@@ -60,7 +60,7 @@ def test_a_short_output_is_whole_and_a_failure_says_so(entry_of):
     entry, _ = entry_of(
         step("Bash", "No rule for 'al'.", failed=True, command="make al"), target=1200
     )
-    assert entry == "» Bash make al [failed]\nNo rule for 'al'."
+    assert entry == "» Bash make al — failed\nNo rule for 'al'."
 
 
 def test_an_edit_gives_its_size_and_one_recall_gives_both_its_sides(entry_of):

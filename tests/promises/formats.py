@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from jevfold.formats.anthropic import AnthropicView
 from jevfold.formats.claude_code import TranscriptView
 from jevfold.formats.openai import ChatView, ResponsesView
+from jevfold.formats.recognition import view_of
+from promises import dialects
 from promises.frameworks import LangChain, PydanticAI
 from rig.api_rules import violations
 from rig.messages import signed
@@ -113,6 +116,10 @@ FORMATS = {
     "claude-code": Format(
         _extended_transcript, TranscriptView, lambda records: violations(_request(records))
     ),
+    **{
+        name: Format(_extending_with(convert), partial(view_of, format=name), rules)
+        for name, (convert, rules) in dialects.FORMATS.items()
+    },
     **{
         framework.module: Format(framework.extended, framework.view, framework.violations)
         for framework in (LangChain(), PydanticAI())

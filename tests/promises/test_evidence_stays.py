@@ -24,7 +24,7 @@ def test_every_call_and_every_failure_can_be_counted_in_the_output(case):
         ]
         hidden = counted_in(log.not_shown)
         assert log.calls == len(heads) + hidden[0]
-        found += [hidden, (len(heads), sum(bool(re.search(r"[\[ ]failed[,\]]", h)) for h in heads))]
+        found += [hidden, (len(heads), sum(bool(re.search(" — failed", h)) for h in heads))]
     notes = (re.fullmatch(ID + r": (.*)\]", text) for text in said_in(case.after) if is_note(text))
     found += [counted_in(note[2]) for note in notes]
     calls = sum(isinstance(part, Call) for part in case.whole)

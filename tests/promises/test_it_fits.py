@@ -18,7 +18,10 @@ def test_the_limit_is_met_or_the_result_says_why_not(case):
     joined = sum(len(d.excerpts) > 1 for d in case.plan.decisions) * (
         case.format is FORMATS["plugin"]
     )
-    assert 0 <= stats.tokens_after - replace(case, given=case.output).size <= 4 * joined
+    # A log's reasoning is priced for the provider that needs the most.
+    reasoned = len(case.plan.edits.logs) * (case.format is FORMATS["chat"])
+    saved = stats.tokens_after - replace(case, given=case.output).size
+    assert 0 <= saved <= 4 * joined + 26 * reasoned
     if limit is not None:
         assert (stats.tokens_after > limit) == bool(stats.shortfall)
         assert not stats.shortfall or case.options.keep or limit < TWO_NOTES

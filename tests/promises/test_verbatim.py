@@ -73,7 +73,7 @@ def check_entry(entry, call_id, case):
     texts += map(str, call.arguments.values())
     everything = sendable("\n".join(texts))
     head, *lines = entry.split("\n")
-    id = [None, *re.findall(ID, head)][-1]
+    id = [None, *re.findall(ID + r": [^\]]* lines?\b", head)][-1]
     while lines:
         line = lines.pop(0)
         if (label := LABEL.fullmatch(line)) and id:

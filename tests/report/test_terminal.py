@@ -17,8 +17,8 @@ def files_under(*folders):
 
 def test_it_lists_every_unit_with_its_sizes_and_reason(jevfold, chat):
     report, shown = (
-        jevfold("preview", chat, "-t", "900", "--json").json(),
-        jevfold("preview", chat, "-t", "900").out.decode(),
+        jevfold("preview", chat, "-t", "3000", "--json").json(),
+        jevfold("preview", chat, "-t", "3000").out.decode(),
     )
     assert {d["action"] for d in report["decisions"]} == {"keep", "fold", "drop"}
     for decision, row in zip(report["decisions"], shown.split("\n")[1:], strict=False):

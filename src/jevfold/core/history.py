@@ -38,6 +38,12 @@ class Piece:
     refolds: str | None = None
     """If the text is a fold whose original is out of reach: the id that it names."""
     hidden_tokens: int = 0
+    as_given: str | None = None
+    """A result in JSON, of which `text` is the layout in lines."""
+
+    @property
+    def original(self) -> str:
+        return self.text if self.as_given is None else self.as_given
 
 
 @dataclass(slots=True)
@@ -67,6 +73,8 @@ class Unit:
     target: str = ""
     target_piece: int = -1
     failed: bool = False
+    is_text: bool = False
+    """A result that came as text in the user's role. It is folded there, and has no entry."""
     from_log: bool = False
     """It was read back from a log or a note, whose `parts` it shares."""
     has_ended: bool = False
@@ -93,7 +101,11 @@ class History:
     @cached_property
     def unread_calls(self) -> list[Unit]:
         """Those whose results came after the model last spoke, newest first."""
-        spoken = (unit.turn for unit in reversed(self.units) if unit.kind in ("call", "assistant"))
+        spoken = (
+            u.turn
+            for u in reversed(self.units)
+            if u.kind in ("call", "assistant") and not u.is_text
+        )
         last_response = next(spoken, 0)
         calls = reversed(self.calls)
         return [unit for unit in calls if unit.last_turn > last_response and not unit.from_log]
@@ -104,12 +116,12 @@ class History:
 
     @cached_property
     def newest_call(self) -> str:
-        """Its id, also if only a listing still has it."""
-        for unit in reversed(self.units):
-            ids = [item.fields["id"] for item in unit.merged if item.kind == "call"]
-            if unit.kind == "call" or ids:
-                return str(ids[-1]) if ids else unit.call_id
-        return ""
+        """Its number among all calls and its id, also if only a listing still has it."""
+        ids: list[str] = []
+        for unit in self.units:
+            ids += [str(item.fields["id"]) for item in unit.merged if item.kind == "call"]
+            ids += [unit.call_id] * (unit.kind == "call")
+        return f"{len(ids)} {ids[-1]}" if ids else ""
 
     @cached_property
     def piece_tokens(self) -> list[int]:

@@ -37,7 +37,7 @@ class Listed(NamedTuple):
 class Listing(NamedTuple):
     items: list[Listed]
     newest_call: str | None
-    """In a compaction's last listing: the id of the conversation's newest call at that time."""
+    """In a compaction's last listing: the conversation's newest call at that time."""
 
 
 def write_listing(

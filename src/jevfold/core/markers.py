@@ -105,11 +105,11 @@ def read_argument_marker(value: object) -> tuple[str, bool] | None:
 def id_of_log(call: Call, result: str) -> str | None:
     """If the call and its result have the form of a log: the id of its listing."""
     found = _LOG.match(result)
-    if found and (
-        call.arguments.get("query") == found[1] or found[1][:LOG_CALL_ID_CHARS] in call.id
-    ):
-        return found[1]
-    return None
+    if found is None:
+        return None
+    is_its_call = call.arguments.get("query") == found[1] or found[1][:LOG_CALL_ID_CHARS] in call.id
+    has_no_id = call.id.endswith(call.tool)  # so its name stands in
+    return found[1] if is_its_call or has_no_id else None
 
 
 def is_old_guide(text: str) -> bool:

@@ -20,6 +20,8 @@ class Options:
     """Calls to leave whole: a call's id, a unit's number, a tool's name or a path pattern."""
     keep_thinking: bool = False
     """Keep thinking after the first edit. Models that bind it to the history refuse that."""
+    keep_replies: bool = False
+    """Keep each reply that has thinking and calls in its place, for a provider that needs that."""
     keep_prose: bool = False
     """Keep every text, the host's notices too, before any tool traffic."""
     recall_tool: str = "recall"

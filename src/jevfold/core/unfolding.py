@@ -14,6 +14,7 @@ from jevfold.core.listing import Originals
 from jevfold.core.markers import Fold
 from jevfold.core.original import Original
 from jevfold.core.promises import Promise, upholds
+from jevfold.core.text.json_lines import readable
 from jevfold.core.text.surrogates import encodable
 
 
@@ -58,10 +59,11 @@ def id_of_fold(text: str) -> str | None:
 
 
 def _is_faithful(fold: Fold, original: Original) -> bool:
-    lines = encodable(original.text).split("\n") if fold.passages else []
+    texts = {original.text, readable(original.text)} if fold.passages else ()
+    forms = [encodable(text).split("\n") for text in texts]  # release 0.1 did not lay out JSON
     # The archive keeps one numbering for a text, but a listing can also be met as plain text.
     return all(
-        any(_shows(passage, lines, first) for first in (original.first_line, 1))
+        any(_shows(passage, lines, first) for lines in forms for first in (original.first_line, 1))
         for passage in fold.passages
     )
 

@@ -8,13 +8,16 @@ from itertools import groupby
 from typing import Any
 
 from jevfold.core import markers
-from jevfold.core.agents.tools import FILE_KINDS, action_of, full_paths, target_key
+from jevfold.core.agents.results import flags_failure
+from jevfold.core.agents.text_results import results_among
+from jevfold.core.agents.tools import FILE_KINDS, ToolKind, action_of, full_paths, target_key
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.history import History, Piece, Unit
 from jevfold.core.limits import MAX_BLOCKS, check_limit
 from jevfold.core.listing import Listed, Listing, Originals, read_listing
 from jevfold.core.original import OriginalKind
 from jevfold.core.plan import UnitKind
+from jevfold.core.text.json_lines import readable
 from jevfold.core.text.rows import Rows
 from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.unfolding import (
@@ -57,6 +60,7 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
         unit.pieces = range(start, len(pieces))
         unit.frame_tokens += BLOCK_TOKENS * len(unit.parts)
         units.append(unit)
+    _find_text_results(units, pieces)
     paths = full_paths(unit.path for unit in units)
     for unit in units:
         unit.path = paths.get(unit.path, unit.path)
@@ -70,7 +74,7 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
     for unit in (unit for unit in units if not unit.from_log):
         unit.tokens = unit.frame_tokens + (
             sum(_size_as_given(parts[part]) for part in unit.parts)
-            if unit.was_folded
+            if unit.was_folded or any(pieces[at].as_given for at in unit.pieces)
             else sum(tokens[unit.pieces.start : unit.pieces.stop])
         )
     return history
@@ -88,6 +92,23 @@ def argument_text(value: Any) -> str:
     if isinstance(value, int):  # the commonest case, for which an encoder is slow to set up
         return str(value).lower()
     return json.dumps(value, ensure_ascii=False, indent=0, default=str)
+
+
+def _find_text_results(units: list[Unit], pieces: list[Piece]) -> None:
+    """Turn the user's texts that are a tool's output into calls."""
+    turns: list[tuple[str, list[Unit]]] = []
+    for unit in units:
+        if unit.kind == "assistant" or (unit.kind == "call" and not turns):
+            turns.append((pieces[unit.pieces.start].text if unit.pieces else "", []))
+        elif turns and unit.kind in ("typed", "host") and not (unit.pinned or unit.from_log):
+            turns[-1][1].append(unit)
+    texts = [(said, [pieces[unit.pieces.start].text for unit in after]) for said, after in turns]
+    for turn, place, call in results_among(texts):
+        unit = turns[turn][1][place]
+        unit.kind, unit.is_text, unit.tool = "call", True, call.tool
+        unit.tool_kind, unit.path, _ = action_of(call.tool, call.arguments)
+        unit.target = call.arguments.get("path", "")
+        pieces[unit.pieces.start].kind = pieces[unit.pieces.start].name = "result"
 
 
 def _group(parts: Sequence[Part]) -> list[Unit]:
@@ -201,7 +222,10 @@ def _logged_piece(unit: Unit, kind: OriginalKind, listed: str, originals: Origin
     if original and original.kind == "media":
         block = json.loads(original.text)
         return Piece(unit.number, unit.parts[0], "media", "image", "", block, False)
-    return Piece(unit.number, unit.parts[0], kind, kind, original.text if original else listed)
+    text = original.text if original else listed
+    if kind == "result":
+        return _result_piece(unit, unit.parts[0], text)
+    return Piece(unit.number, unit.parts[0], kind, kind, text)
 
 
 def _share_size(log: Unit, parts: Sequence[Part], units: list[Unit]) -> None:
@@ -230,12 +254,19 @@ def _add_call(unit: Unit, parts: Sequence[Part], originals: Originals, pieces: l
             unit.was_folded |= text is not part.text
             unit.failed |= part.failed
             unit.call_id = part.call_id
-            refolds = id_of_fold(text)
-            pieces.append(
-                Piece(unit.number, index, "result", "result", text, None, not refolds, refolds)
-            )
+            pieces.append(_result_piece(unit, index, text))
         else:
             pieces.append(_plain_piece(unit, index, part))
+
+
+def _result_piece(unit: Unit, index: int, text: str) -> Piece:
+    refolds = id_of_fold(text)
+    piece = Piece(unit.number, index, "result", "result", text, None, not refolds, refolds)
+    if unit.tool_kind is not ToolKind.READ:  # a file may hold any JSON
+        unit.failed |= flags_failure(text)
+    if (lines := readable(text)) is not text:
+        piece.text, piece.as_given = lines, text
+    return piece
 
 
 def _add_arguments(

@@ -34,6 +34,10 @@ class Thinking(NamedTuple):
     turn: int
     text: str
     hidden_tokens: int = 0
+    is_bound: bool = True
+    """It may be signed with all that precedes it. Whether it is depends on the model."""
+    is_needed: bool = False
+    """Its reply is refused without it, as long as that has a call."""
 
 
 class Call(NamedTuple):
@@ -73,6 +77,10 @@ class Opaque(NamedTuple):
 
     turn: int
     text: str
+
+
+class ServerSummary(Opaque):
+    """The API ignores all that came before this, so a view has no parts for that."""
 
 
 Part = Text | Thinking | Call | Result | Media | Opaque

@@ -18,6 +18,7 @@ Values = dict[str, float]
 
 _MOST_CUTS = 60
 _MOST_GROWTH = 1.1
+_LEAST_GAIN = 0.6  # points; a smaller one is chance, and would mislead the later grids
 _KEEP, _DROP = "rules.keep_from", "rules.drop_below"
 _DROP_STEP = 0.05
 
@@ -64,7 +65,7 @@ def search(default: Settings, cuts: Sequence[Cut], workers: Workers) -> Values:
         doing = f"Grid {number} of {len(_GRIDS)} ({name}), cut"
         for values, record in zip(candidates, records(smallest, cuts, workers, doing), strict=True):
             is_small = record.default_size <= _MOST_GROWTH * standard.default_size
-            if is_small and record.missed < least_missed:
+            if is_small and record.missed < least_missed - _LEAST_GAIN:
                 best, least_missed = values, record.missed
     if not best:
         return best

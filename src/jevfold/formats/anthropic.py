@@ -10,9 +10,28 @@ from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.text.tokens import estimate_tokens
-from jevfold.core.view import Call, Edits, Log, Media, Opaque, Part, Result, Text, Thinking, Voice
+from jevfold.core.view import (
+    Call,
+    Edits,
+    Log,
+    Media,
+    Opaque,
+    Part,
+    Result,
+    ServerSummary,
+    Text,
+    Thinking,
+    Voice,
+)
 from jevfold.errors import InputError
-from jevfold.formats.fields import CIPHERTEXT_CHARS_PER_TOKEN, as_mapping, cache_marks, extra_fields
+from jevfold.formats.fields import (
+    CIPHERTEXT_CHARS_PER_TOKEN,
+    as_mapping,
+    cache_marks,
+    extra_fields,
+    is_from_program,
+    objects_at,
+)
 from jevfold.formats.media import image_tokens, pdf_tokens
 
 Block = Mapping[str, Any]
@@ -53,6 +72,7 @@ class AnthropicView:
         self._turns: list[_Turn] = []
         self._addresses: list[_Address] = []
         self._block_count = 0
+        self._has_citations = False
         self.parts: list[Part] = []
         self._fields = [self._add_message(at, message) for at, message in enumerate(messages)]
         check_depth(self._fields, "the conversation")
@@ -82,8 +102,10 @@ class AnthropicView:
         return inserted
 
     def extra_fields(self, edits: Edits) -> str:
-        losing = sorted({self._addresses[index].message for index in edits.removed})
-        return extra_fields(self._fields[at] for at in losing)
+        return extra_fields(self._fields[at] for at in self.losing_messages(edits))
+
+    def losing_messages(self, edits: Edits) -> list[int]:
+        return sorted({self._addresses[index].message for index in edits.removed})
 
     @upholds(Promise.VALID)
     def rewrite(self, edits: Edits) -> list[Any]:
@@ -104,6 +126,7 @@ class AnthropicView:
         for index, log in edits.logs_by_part(self.parts).items():
             at, place, _ = self._addresses[index]
             changed[at][place] = _logged(self._blocks[at][place], log)
+        self._follow_documents(changed)
         notes: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         for index in sorted(edits.notes):
             if address := self._place_for_note(index):
@@ -112,6 +135,22 @@ class AnthropicView:
         for at in {*changed, *notes}:
             output[at] = self._rebuilt(at, changed[at], notes[at])
         return output
+
+    def _follow_documents(self, changed: dict[int, dict[int, Block | None]]) -> None:
+        """A citation counts the documents in the request, so it must follow those that stay."""
+        if not self._has_citations:
+            return
+        indexes: dict[int, int | None] = {}
+        staying = 0
+        for at, blocks in enumerate(self._blocks):
+            for place, block in enumerate(blocks):
+                new = changed[at].get(place, block) if at in changed else block
+                left = [id(document) for document in _documents(new or {})]
+                for document in _documents(block):
+                    indexes[len(indexes)] = staying if id(document) in left else None
+                    staying += id(document) in left
+                if new and (followed := _recited(new, indexes)) is not new:
+                    changed[at][place] = followed
 
     def _add_message(self, at: int, message: Any) -> Block:
         where = f"message {at}"
@@ -163,6 +202,11 @@ class AnthropicView:
     def _add_block(self, address: _Address, number: int, voice: Voice | None, pinned: bool) -> None:
         block, turn = self._blocks[address.message][address.block], self._turns[number]
         kind, part = (block.get("type"), turn.role), None
+        if kind == ("compaction", "assistant") and block.get("content"):
+            self.parts.clear()
+            self._addresses.clear()
+            return self._add(address, ServerSummary(*_opaque(number, block)))
+        self._has_citations |= kind == ("text", "assistant") and bool(block.get("citations"))
         if kind == ("tool_result", "user"):
             return self._add_result(address, number, pinned)
         if kind == ("text", "assistant"):
@@ -243,13 +287,31 @@ def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinne
         arguments = block.get("input")
         if not isinstance(arguments, Mapping):
             raise InputError(f"the input of call {id} in message {address.message} is no object")
-        return Call(number, id, name, arguments, turn.anchored, pinned)
+        return Call(number, id, name, arguments, turn.anchored, pinned or is_from_program(block))
     if turn.role == "assistant" and kind in ("thinking", "redacted_thinking"):
         text = str(block.get("thinking") or "")
         # Where the text is withheld, the encrypted copy is the only sign of its length.
         hidden = "" if text else str(block.get("data") or block.get("signature") or "")
-        return Thinking(number, text, len(hidden) // CIPHERTEXT_CHARS_PER_TOKEN)
+        is_signed = block.get("signature", "") is not None  # None: its format signs nothing
+        return Thinking(number, text, len(hidden) // CIPHERTEXT_CHARS_PER_TOKEN, is_signed)
     return _opaque(number, block)
+
+
+def _documents(block: Block) -> list[Any]:
+    inner = block.get("content") if block.get("type") == "tool_result" else [block]
+    items = inner if isinstance(inner, list | tuple) else ()
+    return [item for item in items if as_mapping(item, "a block").get("type") == "document"]
+
+
+def _recited(block: Block, indexes: Mapping[int, int | None]) -> Block:
+    given = objects_at(block, "citations", "a text") if block.get("type") == "text" else []
+    citations = []
+    for citation in given:
+        old = citation.get("document_index")
+        new = indexes.get(old, old) if isinstance(old, int) else old
+        if new is not None or old is None:
+            citations.append(citation if new == old else {**citation, "document_index": new})
+    return block if citations == given else {**block, "citations": citations or None}
 
 
 def _edited(block: Block, texts: Mapping[int | None, str]) -> Block:

@@ -1,8 +1,9 @@
 """Codex rollouts: a log of Responses items and events, replayed as Codex does on resume."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
@@ -12,6 +13,8 @@ from jevfold.formats.repairs import NO_RESULT, ORPHANS, TRAILING_THINKING, UNANS
 
 Record = dict[str, Any]
 
+FOLDERS = ("sessions", "archived_sessions")
+_THREAD = re.compile(r"[\w-]+")
 _RECORDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _OLDEST_HEAD = {"id", "timestamp", "instructions"}
 _SEARCHED_RECORDS = 20
@@ -30,6 +33,30 @@ def session_of(records: Sequence[Record]) -> str | None:
     metas = (_payload(r) for r in records if r.get("type") == "session_meta")
     id = next(metas, records[0]).get("id")
     return id if isinstance(id, str) and id else None
+
+
+class Base(NamedTuple):
+    """The parent of a fork, and how many bytes of its rollout the fork continues."""
+
+    thread: str
+    end: int | None
+
+
+def base_of(records: Sequence[Record]) -> Base | None:
+    """That of the oldest rollout among the records, if it has not been put before them yet."""
+    metas = (_payload(record) for record in records if record.get("type") == "session_meta")
+    base = next((meta["history_base"] for meta in metas if meta.get("history_base")), None)
+    if not isinstance(base, dict) or not _THREAD.fullmatch(str(base.get("thread_id"))):
+        return None
+    end = base.get("end_byte_offset")
+    return Base(base["thread_id"], end if isinstance(end, int) else None)
+
+
+def continued(parent: Sequence[Record], fork: Sequence[Record]) -> list[Record]:
+    """One rollout, under the fork's id."""
+    metas = [record for record in fork if record.get("type") == "session_meta"]
+    own = [meta | {"payload": _payload(meta) | {"history_base": None}} for meta in metas]
+    return [*own, *parent, *(record for record in fork if record.get("type") != "session_meta")]
 
 
 def stretches(records: Sequence[Record]) -> Iterator[list[Record]]:

@@ -43,6 +43,12 @@ def cache_marks(*holders: Fields) -> dict[str, Any]:
     return {key: holder[key] for holder in holders for key in CACHE_MARKS if key in holder}
 
 
+def is_from_program(call: Fields) -> bool:
+    """A script on the server made the call, and must get its result whole."""
+    caller = call.get("caller")
+    return isinstance(caller, Mapping) and caller.get("type") != "direct"
+
+
 def string_at(fields: Fields, key: str, where: str) -> str:
     value = fields.get(key)
     if not isinstance(value, str):

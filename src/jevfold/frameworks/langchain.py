@@ -277,7 +277,11 @@ def _rebuilt_reply(message: AIMessage, replacements: Replacements) -> Iterator[A
     if not (items or calls or message.invalid_tool_calls):
         return
     # A provider falls back on its raw copy of the calls when no parsed one is left.
-    extras = {key: value for key, value in message.additional_kwargs.items() if key != "tool_calls"}
+    extras = {
+        k: v
+        for k, v in message.additional_kwargs.items()
+        if k not in ("tool_calls", "function_call")
+    }
     yield _with_content(message, items, tool_calls=calls, additional_kwargs=extras)
 
 

@@ -51,7 +51,7 @@ def with_jevfold(
     earlier = config.call_model_input_filter
     if isinstance(earlier, JevfoldFilter):
         earlier = earlier.first
-    input_filter = JevfoldFilter(bridge.compactor_from(compactor, options), name, earlier)
+    input_filter = JevfoldFilter(bridge.compactor_from(compactor, options), name, earlier, agent)
     _equip(agent, input_filter.compactor, set())
     return replace(config, call_model_input_filter=input_filter)
 
@@ -63,11 +63,14 @@ class JevfoldFilter:
     compactor: Compactor
     conversation: str
     first: CallModelInputFilter | None = None
+    agent: Agent[Any] | None = None
+    """The one that begins a run. Those that it reaches may be given only part of the history."""
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         _filter_of_turn.set(self)
         given = await _awaited(self.first(data)) if self.first else data.model_data
-        items = await self.compactor.aprepare(given.input, self.conversation)
+        is_whole = self.agent is None or data.agent.name == self.agent.name
+        items = await self.compactor.aprepare(given.input, self.conversation, is_whole=is_whole)
         return ModelInputData(items, given.instructions)
 
 

@@ -1,6 +1,6 @@
 """Write one entry of a log: the call, how it went, and the passages that were bought.
 
-» Read billing/proration.py [edited since] [jevfold ce0f73e376: 12 of 133 lines]
+» Read billing/proration.py — edited since [jevfold ce0f73e376: 12 of 133 lines]
 [40-51]
 ...
 » Edit billing/proration.py [jevfold 0m1xw8e2rt: +3 -1]
@@ -92,7 +92,7 @@ class Entries:
         states = ["failed"] * unit.failed + ["edited since"] * (unit.number in status.edited_since)
         if job := status.running.get(unit.number):
             states.append(f"still running as {job}")
-        head += [f"[{', '.join(states)}]"] * bool(states)
+        head += [f"— {', '.join(states)}"] * bool(states)
 
         lines: list[str] = []
         for number in history.pieces_of(unit, "argument"):

@@ -15,6 +15,7 @@ from jevfold.core.agents.tools import TODO_LIST_KEYS, ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.ranking import Span, shifted
 from jevfold.core.text.declarations import definition_end, signature_end
+from jevfold.core.text.rows import Ints
 from jevfold.core.text.testruns import reports_failed_tests, reports_pass
 from jevfold.planner.followed_plan import followed_plan
 from jevfold.planner.selection import whole
@@ -27,6 +28,7 @@ _RESULT_MENTION_WEIGHT = 0.1
 _MAX_SIGNATURES = 200
 _FRESH_PROMPT_TURNS = 6
 _MAX_BODIES = 8
+_RARE_NAME_ROWS = 3
 
 
 class Definitions:
@@ -71,15 +73,31 @@ class Definitions:
 
     def asked_about(self) -> Iterator[Span]:
         """The whole definition of each name in a prompt that the agent has only just been given."""
-        history, words = self._history, self._history.words
-        prompt = next((unit for unit in reversed(history.units) if unit.kind == "typed"), None)
-        if prompt is None or history.last_turn - prompt.turn > _FRESH_PROMPT_TURNS:
-            return
-        rows = history.rows_of(prompt.pieces.start)
-        ids = words.id[words.first_of_row[rows.start] : words.first_of_row[rows.stop]]
+        history, ids = self._history, self._in_fresh_prompt()
         declared = list(dict.fromkeys(ids[self._row[ids] >= 0].tolist()))
         for name, start in islice(self._in_calls(declared), _MAX_BODIES):
             yield Span(start, definition_end(history.rows, start), f"the prompt names {name}")
+
+    def records_asked_about(self) -> Iterator[Span]:
+        """The newest line of output with each rare name in such a prompt, such as an order's id."""
+        history, words, ids = self._history, self._history.words, self._in_fresh_prompt()
+        names = list(dict.fromkeys(ids[words.is_name[ids] & (self._row[ids] < 0)].tolist()))
+        is_result = np.array([piece.kind == "result" for piece in history.pieces])
+        for id in names[:_MAX_BODIES]:
+            rows = words.row[words.id == id]
+            rows = rows[is_result[history.rows.piece[rows]]]
+            if 0 < len(rows) <= _RARE_NAME_ROWS:
+                yield Span(
+                    rows.item(-1), rows.item(-1) + 1, f"the prompt names {words.spelling(id)}"
+                )
+
+    def _in_fresh_prompt(self) -> Ints:
+        history, words = self._history, self._history.words
+        prompt = next((unit for unit in reversed(history.units) if unit.kind == "typed"), None)
+        if prompt is None or history.last_turn - prompt.turn > _FRESH_PROMPT_TURNS:
+            return words.id[:0]
+        rows = history.rows_of(prompt.pieces.start)
+        return words.id[words.first_of_row[rows.start] : words.first_of_row[rows.stop]]
 
     def _in_calls(self, ids: list[int]) -> Iterator[tuple[str, int]]:
         history = self._history
@@ -213,6 +231,7 @@ def floors(history: History, status: Status) -> list[tuple[float, list[Span]]]:
         (0.10, list(_todo_list(history, status))),
         (0.30, list(followed_plan(history))),
         (0.15, shifted(definitions.asked_about(), history)),
+        (0.10, shifted(definitions.records_asked_about(), history)),
         (0.02, shifted(definitions.in_use(), history)),
         (0.05, list(_conclusions(history))),
         (0.10, places),

@@ -37,11 +37,12 @@ class OriginalsOfPieces(dict[int, Original]):
     def __missing__(self, number: int) -> Original:
         piece = self._history.pieces[number]
         unit = self._history.units[piece.unit]
-        text = json.dumps(piece.value, default=str) if piece.kind == "media" else piece.text
+        text = json.dumps(piece.value, default=str) if piece.kind == "media" else piece.original
         source = source_of(unit)
         if piece.kind in ("argument", "media"):
             source += f" ({piece.name})"
-        self[number] = Original(id_of(text), piece.kind, source, text, self._first_lines[number])
+        kind = "text" if unit.is_text else piece.kind  # only such an original unfolds into a text
+        self[number] = Original(id_of(text), kind, source, text, self._first_lines[number])
         return self[number]
 
 
@@ -59,7 +60,7 @@ def write_in_place(unit: Unit, selection: Selection, originals: OriginalsOfPiece
     values: list[Any] = []
     for number in unit.pieces:
         piece = history.pieces[number]
-        shown, part = piece.text, history.parts[piece.part]
+        shown, part = piece.original, history.parts[piece.part]
         if number not in selection.whole:
             shown, _ = written.folds[number] = fold_of(number, selection, originals)
         if piece.kind == "argument":

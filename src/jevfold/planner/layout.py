@@ -142,4 +142,5 @@ class _Layout:
         return unit.number not in self._selection.reasons and not self._is_work(unit)
 
     def _is_work(self, unit: Unit) -> bool:
-        return unit.kind == "call" or isinstance(self._selection.history.parts[unit.parts[0]], Call)
+        is_call = unit.kind == "call" and not unit.is_text
+        return is_call or isinstance(self._selection.history.parts[unit.parts[0]], Call)

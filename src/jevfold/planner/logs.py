@@ -124,7 +124,7 @@ class Logs:
         for number in unit.pieces:
             piece = self._history.pieces[number]
             is_argument = piece.kind == "argument"
-            value = piece.value if is_argument else piece.text
+            value = piece.value if is_argument else piece.original
             if not stands_in_listing(piece):
                 is_json = is_argument and piece.text is not piece.value
                 value = markers.argument_marker(self._originals[number].id, is_json)

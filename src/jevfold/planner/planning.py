@@ -6,6 +6,7 @@ between them. Every plan is measured exactly before it is accepted.
 
 import math
 from collections.abc import Callable
+from typing import cast
 
 from jevfold.core.costs import LOG_TOKENS
 from jevfold.core.history import PROSE_KINDS, History, Unit
@@ -13,6 +14,8 @@ from jevfold.core.options import Options, pin_names
 from jevfold.core.plan import Plan
 from jevfold.core.promises import Promise, upholds
 from jevfold.core.ranking import Judge, Ranking
+from jevfold.core.text.tokens import estimate_tokens
+from jevfold.core.view import Thinking
 from jevfold.planner.budget import WORK_SHARE, Budget
 from jevfold.planner.checked_ranking import checked_ranking
 from jevfold.planner.prose import BY_VOICE, Prose, buy_in_order, stale_notices
@@ -28,7 +31,7 @@ _CLOSE_ENOUGH = 0.015
 _REFINEMENTS = 4
 _LEAST_ROOM_FOR_LOGS = 400
 _NOTE_TOKENS = 45
-_LUCK_OF_AN_ID = 8  # tokens between a cheap id and a dear one
+_DEAREST_ID_TOKENS = 22
 
 
 @upholds(Promise.IT_FITS, Promise.DETERMINISTIC)
@@ -71,7 +74,7 @@ class _Planner:
         self._history, self._options = history, options
         self._limit, self._traffic_limit = limit, traffic_limit
         self._fills = bool(options.target_tokens) or ranking.cutoff is None
-        self.writer = Writer(history, options.recall_tool)
+        self.writer = Writer(history, options)
         self.prose = Prose(history, self.writer.turns, ranking.scored_prose)
         self._traffic = TrafficBuyer(history, self.writer.status, ranking, options)
         self._overhead = self.writer.guide_tokens + LOG_TOKENS
@@ -92,7 +95,13 @@ class _Planner:
 
         fixed = self._fixed(has_logs=False)
         smallest = self._write(fixed)
-        least = smallest.tokens + _LUCK_OF_AN_ID * len(smallest.told)
+        # Price each note with its dearest id, so that compacting again gives the same answer.
+        least = smallest.tokens + sum(
+            _DEAREST_ID_TOKENS
+            + estimate_tokens(text.replace(listing.id, ""))
+            - estimate_tokens(text)
+            for (_, text, listing, _), _ in smallest.told
+        )
         if least <= limit:
             return self._without_logs(smallest), None
         # Giving up the user's words would not meet the limit either, so they stay.
@@ -123,6 +132,7 @@ class _Planner:
 
     def _fixed(self, has_logs: bool) -> Selection:
         selection, keep = Selection(self._history, self.writer.turns, has_logs), self._options.keep
+        reasoned = self._replies_to_keep()
         for unit in (unit for unit in self._history.units if unit.kind not in ("thinking", "note")):
             if unit.pinned:
                 selection.keep(unit, "cannot be changed")
@@ -132,9 +142,15 @@ class _Planner:
                         (whole(self._history, piece, "kept on request") for piece in unit.pieces),
                         math.inf,
                     )
-            elif unit.anchored:
+            elif unit.anchored or (unit.kind == "call" and unit.turn in reasoned):
                 selection.open(unit, "the API needs it in place")
         return selection
+
+    def _replies_to_keep(self) -> set[int]:
+        """Their turns. Where a format can give a log reasoning of its own, there are none."""
+        parts = self._history.parts if self._options.keep_replies else ()
+        thinking = (u for u in self._history.units if parts and u.kind == "thinking")
+        return {u.turn for u in thinking if not cast(Thinking, parts[u.parts[0]]).is_needed}
 
     def _with_all_prose(self, fixed: Selection) -> Draft | None:
         """The fullest plan that keeps all prose, if that leaves enough for the work in hand."""

@@ -19,6 +19,7 @@ from jevfold.planner.turns import Turns
 _SMALLEST_PURCHASE = 4
 _ROWS_PER_STRIDE = 64  # the more rows are bought, the more come at once
 _SAID_TOKENS = 2
+_LABEL_LINE_TOKENS = 60
 _ENDS_WORK = "ends the work before it"
 
 
@@ -49,6 +50,8 @@ class Selection:
 
     def show(self, unit: Unit, reason: str, limit: float = math.inf, more: float = 0) -> bool:
         """Give a call an entry, or a text its place, and pay `more` on top."""
+        if unit.is_text and not self.open(unit, reason, limit - more):
+            return False
         if unit.number not in self.reasons:
             if unit.kind == "call":
                 more += self.costs.entry[unit.number] + LOG_TOKENS * (not self.has_logs)
@@ -75,7 +78,13 @@ class Selection:
             for p in unit.pieces
             if pieces[p].kind == "argument" or tokens[p] < HEADER_TOKENS or p in self.costs.in_entry
         ]
-        return self._make_real(unit, small, reason, limit)
+        is_new = unit.number not in self.real
+        if not self._make_real(unit, small, reason, limit):
+            return False
+        if unit.is_text and is_new:  # its first line says what it is
+            first = self.history.rows.first_rows[unit.pieces.start]
+            self.buy(Span(first, first + 1, reason), min(limit, self.spent + _LABEL_LINE_TOKENS))
+        return True
 
     def keep(self, unit: Unit, reason: str, limit: float = math.inf) -> bool:
         """Keep the unit as it is."""
@@ -101,7 +110,7 @@ class Selection:
             return True
         if unit.kind == "note":
             return False
-        is_logged = unit.kind == "call" and unit.number not in self.real
+        is_logged = unit.kind == "call" and unit.number not in self.real and not unit.is_text
         if is_logged and piece.kind == "media":  # a log holds only text
             room = limit - self.history.piece_tokens[number]
             return self.open(unit, span.reason, room) and self.buy(span, limit)

@@ -5,7 +5,7 @@ from typing import Any
 from jevfold.archive import Archive, OneConversation
 from jevfold.core.original import Original
 from jevfold.recalling.hits import MAX_HITS, Excerpt, Hit, describe, hits_in, label
-from jevfold.recalling.lookup import Lines, look_up, span_of
+from jevfold.recalling.lookup import Lines, addressed, look_up, span_of
 from jevfold.recalling.tool import (
     TOOL_DESCRIPTION,
     TOOL_NAME,
@@ -37,6 +37,7 @@ def recall(archive: Archive, conversation: str, query: str, lines: Lines = None)
     found = look_up(OneConversation(archive, conversation), query)
     if not isinstance(found, Original):
         return describe(found)
+    found = addressed(found, lines)
     start, end = span_of(found, lines)
     return found.text[start:end]
 

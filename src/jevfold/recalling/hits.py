@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jevfold.archive import Reader
 from jevfold.archive.words import Query, as_read
 from jevfold.core.original import Original, OriginalKind
+from jevfold.core.text.json_lines import readable
 from jevfold.errors import UsageError
 
 MAX_HITS = 8
@@ -70,7 +71,7 @@ def checked(query: object) -> str:
 
 def _hit(original: Original, query: Query, stored: float | None) -> Hit:
     id, kind, source, text, first_line = original
-    text = "" if kind == "media" else text
+    text = "" if kind == "media" else readable(text) if kind == "result" else text
     lowered = text.lower()
     if (read := as_read(text)) != text and _matches(read.lower(), query) > _matches(lowered, query):
         text, lowered = read, read.lower()

@@ -5,12 +5,14 @@ import re
 from jevfold.archive import OneConversation, Reader
 from jevfold.core.markers import OPENING
 from jevfold.core.original import ID_PATTERN, Original, is_id
+from jevfold.core.text.json_lines import readable
 from jevfold.errors import NotFoundError, UsageError
 from jevfold.recalling.hits import Hit, checked, hits_in
 
 Lines = str | int | None
 """Such as "10-40", "10" or "10-". "10:500-" starts 500 characters into line 10."""
 
+_LAID_OUT = "json "
 _RANGE = re.compile(r"(\d{1,12})(?::(\d{1,12}))?(-(\d{1,12})?)?")
 # Models pass whole markers and headings of hits, with or without their punctuation.
 _MARKED_ID = re.compile(rf"(?:\[?jevfold|id:?) ({ID_PATTERN})(?:[\]:]| \(|$)")
@@ -40,12 +42,37 @@ def named_in(reader: Reader, query: str) -> Original | None:
     return reader.get([id]).get(id) if id else None
 
 
+def addressed(original: Original, lines: Lines) -> Original:
+    """The form of the text that `lines` count. For a result in JSON, that is its layout in lines.
+
+    A range with a column comes from paging, and counts the exact text unless it says otherwise.
+    """
+    asked = "" if lines is None else str(lines)
+    is_exact = not asked or (":" in asked and _LAID_OUT not in asked)
+    return original if is_exact else laid_out(original)
+
+
+def laid_out(original: Original) -> Original:
+    text = readable(original.text) if original.kind == "result" else original.text
+    return original if text is original.text else original._replace(text=text)
+
+
+def rest_of(original: Original, form: Original, start: int, end: int) -> str:
+    """The `lines` that go on in the same form of the text."""
+    lines = range_of(form, start, end)
+    if form is not original:
+        return f"{_LAID_OUT}{lines}" if ":" in lines else lines
+    return lines if ":" in lines or laid_out(original) is original else lines.replace("-", ":0-")
+
+
 def span_of(original: Original, lines: Lines) -> tuple[int, int]:
     """Where the lines start and end in the text. A range that overhangs it is trimmed."""
     text, first_line = original.text, original.first_line
     if lines is None or lines == "":
         return 0, len(text)
-    asked = _RANGE.fullmatch("".join(str(lines).split()).strip("[]").replace("–", "-"))
+    asked = _RANGE.fullmatch(
+        "".join(str(lines).replace(_LAID_OUT, "").split()).strip("[]").replace("–", "-")
+    )
     if asked is None:
         raise UsageError(f'lines must look like "10-40", "10" or "10-", not {str(lines)[:40]!r}')
     last_line = line_at(original, len(text))

@@ -10,7 +10,16 @@ from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable
 from jevfold.errors import JevfoldError
 from jevfold.recalling.hits import describe, label
-from jevfold.recalling.lookup import Lines, line_at, look_up, named_in, range_of, span_of
+from jevfold.recalling.lookup import (
+    Lines,
+    addressed,
+    line_at,
+    look_up,
+    named_in,
+    range_of,
+    rest_of,
+    span_of,
+)
 
 TOOL_NAME = "recall"
 TOOL_DESCRIPTION = (
@@ -53,9 +62,10 @@ def exact_page(reader: Reader, query: str, lines: Lines = None) -> tuple[str, st
     found = look_up(reader, query)
     if not isinstance(found, Original):
         return _fitting(describe(found)), None
-    start, end = span_of(found, lines)
-    stop = _end_of_page(found.text, start, end)
-    return found.text[start:stop], range_of(found, stop, end) if stop < end else None
+    form = addressed(found, lines)
+    start, end = span_of(form, lines)
+    stop = _end_of_page(form.text, start, end)
+    return form.text[start:stop], rest_of(found, form, stop, end) if stop < end else None
 
 
 def media_from(reader: Reader, query: str) -> dict[str, Any] | None:
@@ -71,6 +81,7 @@ def _page(original: Original, lines: Lines) -> str:
     name = f"{original.id} ({label(original.source)})"
     if original.kind == "media":
         return f"{name} is an image or a document, not text. Open its source again to see it."
+    exact, original = original, addressed(original, lines)
     start, end = span_of(original, lines)
     stop = _end_of_page(original.text, start, end)
     shown = original.text[start:stop]
@@ -80,7 +91,7 @@ def _page(original: Original, lines: Lines) -> str:
         # A page that began like a marker would be read as a fold at the next compaction.
         return f"The text of {name}:\n{shown}" if shown.startswith(OPENING) else shown
     extent = f"{line_at(original, start)}-{line_at(original, stop - 1)}"
-    request = json.dumps({"query": original.id, "lines": range_of(original, stop, end)})
+    request = json.dumps({"query": original.id, "lines": rest_of(exact, original, stop, end)})
     return f"Part of {name}, from lines {extent}. For the next page, recall {request}\n{shown}"
 
 

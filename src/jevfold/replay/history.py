@@ -19,7 +19,7 @@ from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.recognition import view_of
 from jevfold.replay.text import Block, Message, all_blocks, blocks, text_of
 
-_SUFFIXES = tuple(map("".join, product((".jsonl", ".json"), ("", ".xz", ".gz"))))
+_SUFFIXES = tuple(map("".join, product((".jsonl", ".json"), ("", ".xz", ".gz", ".zst"))))
 _Row = dict[str, Any]
 
 

@@ -15,6 +15,7 @@ from jevfold.core.original import Original
 from jevfold.core.text.surrogates import encodable
 from jevfold.core.view import Call, Media, Part, Result, Text, Thinking, Voice
 from jevfold.recalling import label
+from jevfold.recalling.lookup import laid_out
 
 MAX_BYTES = 1200
 """About 400 tokens. Bytes follow tokens closely enough, and counting them needs no numpy."""
@@ -207,7 +208,7 @@ def _tells_more(quote: _Quote, asked: str) -> bool:
 
 
 def _quotes(original: Original, name: str) -> Iterator[_Quote]:
-    lines = original.text.split("\n")
+    lines = laid_out(original).text.split("\n")
     naming = [at for at, line in enumerate(lines) if _mention(name, line)]
     after = 0 if original.kind == "ledger" else _LINES_AFTER  # its next line is another call
     for at in naming[:20] or [0]:

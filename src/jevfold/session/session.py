@@ -3,7 +3,6 @@
 `engine` is imported late, because it loads numpy, which recall and the guard must not wait for.
 """
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jevfold.archive import FullArchive, checked_name
 from jevfold.core.options import Options
+from jevfold.core.providers import provider_of
 from jevfold.core.view import Part, View
 from jevfold.recalling import recall_media, recall_page
 from jevfold.session import auto_recall, guard, triggers
@@ -25,9 +25,6 @@ if TYPE_CHECKING:
 
 InView = Callable[[], Sequence[Part]]
 """Gives what the model sees now. It is called only if needed, because a host may have to ask."""
-
-# Later models sign their thinking together with all that came before, so an edit invalidates it.
-_KEEPS_THINKING_VALID = re.compile(r"claude-(3|(opus|sonnet|haiku)-4)(?!\d)")
 
 
 class Recalled(NamedTuple):
@@ -66,10 +63,12 @@ class Session:
         from jevfold.judges.choice import judge_for
         from jevfold.session import engine
 
+        provider = provider_of(model or self.settings.model or "")
         options = replace(
             self.settings.options(getattr(view, "recall_tool", Options.recall_tool)),
             focus=focus or self.settings.focus,
-            keep_thinking=self.settings.keep_thinking or bool(_KEEPS_THINKING_VALID.search(model)),
+            keep_thinking=self.settings.keep_thinking or not provider.binds_thinking,
+            keep_replies=provider.needs_reasoning,
         )
         where = (self.archive, self.conversation, judge_for(self.settings, self.judge))
         if usage is None:

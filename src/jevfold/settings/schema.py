@@ -289,6 +289,8 @@ class Settings:
     keep: tuple[str | Count, ...] = ()
     keep_thinking: bool = False
     keep_prose: bool = False
+    model: str | None = None
+    """Whose rules for reasoning apply, where the host does not say."""
     recall_tool: str | None = None
     """The tool that a log calls: "" if the model has none, None for the host's own."""
     recent_turns: Count = Options.recent_turns

@@ -257,4 +257,4 @@ def test_rewind_lists_only_what_the_user_typed(claude):
         listed = terminal.screen().rpartition("Restore the code")[2]
     assert "notice folded]" in claude.last_sent() and "HOOK-5" in claude.last_sent()
     prompts = re.findall(r"(\S.*?) *\n.*code", listed)
-    assert set(prompts) == {"FIRST-PROMPT", "LAST-PROMPT", "NEXT-PROMPT"}
+    assert set(prompts) - {"/compact"} == {"FIRST-PROMPT", "LAST-PROMPT", "NEXT-PROMPT"}

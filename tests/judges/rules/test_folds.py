@@ -102,7 +102,7 @@ def test_a_long_argument_is_folded_and_an_image_leaves():
     write = call("Write", "Done", file_path="a", content=text(*filler(60)))
     written, shot = calls(compact(write, call("Screenshot", [image]), later(8)))
     assert written.excerpts[1].kept == ((1, 10), (51, 60))
-    assert shot.action == "fold" and shot.excerpts[-1].id
+    assert f"[jevfold {shot.excerpts[-1].id}: image]" in shot.note
 
 
 def test_a_drop_leaves_its_trace_and_can_be_recalled():

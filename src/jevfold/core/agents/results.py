@@ -26,6 +26,8 @@ _REPLY_KEYS = {"user_response", "user_answer", "user_feedback", "userResponse"}
 _DECISIONS = ("denied", "rejected", "approved", "guidance")
 _HEAD_CHARS = 1000
 
+_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
+_FLAG = re.compile(r'"(?:exit_?[cC]ode|return_?code|is_?[eE]rror|success|ok|status|error)":')
 _decode = json.JSONDecoder(strict=False).raw_decode
 _SKILL_RECEIPT = re.compile(r'Skill ".{1,200}" completed')
 _SHORTEST_SKILL_BODY = 200
@@ -64,6 +66,25 @@ def _object_at(text: str, start: int) -> tuple[dict[str, object], int]:
         return _decode(text, start)
     except (ValueError, RecursionError):
         return {}, 0
+
+
+def flags_failure(result: str) -> bool:
+    """Whether a result in JSON says that its call failed. A host may put a few lines first."""
+    start = result.find("{", 0, _HEAD_CHARS // 4)
+    if start < 0 or (start and result[start - 1] != "\n") or not _FLAG.search(result):
+        return False
+    fields, end = _object_at(result, start)
+    if result[end:].strip():
+        return False
+    nested = fields.get("metadata")
+    fields |= nested if isinstance(nested, dict) else {}
+    return (
+        any(type(fields.get(key)) is int and fields[key] != 0 for key in _EXIT_KEYS)
+        or any(fields.get(key) is True for key in ("isError", "is_error"))
+        or any(fields.get(key) is False for key in ("success", "ok"))
+        or fields.get("status") == "error"
+        or (bool(fields.get("error")) and len(fields) <= 2)
+    )
 
 
 def is_skill_body(kind: ToolKind, failed: bool, result: str) -> bool:

@@ -14,7 +14,7 @@ _INSTRUCTIONS = re.compile(
 )
 _HOST_TAG = re.compile(
     r"<(?:system-reminder|task-notification|teammate-message|local-command-\w+|command-name"
-    r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_context"
+    r"|command-message|bash-stdout|bash-stderr|ide_\w+|environment_(?:context|details)"
     r"|codex_internal_context|goal_context"
     r"|subagent_notification|turn_aborted|user_shell_command|returncode|skill)[ >]"
 )

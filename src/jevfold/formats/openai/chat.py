@@ -1,9 +1,11 @@
 """Chat Completions messages."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
-from jevfold.core.view import Call, Log, Part, Thinking
+from jevfold.core.providers import LOG_REASONING, UNSIGNED
+from jevfold.core.view import Call, Edits, Log, Part, Thinking
 from jevfold.formats.fields import (
     CIPHERTEXT_CHARS_PER_TOKEN,
     ORIGIN,
@@ -24,6 +26,7 @@ _SIDES: dict[str, Side] = {
 }
 # Other providers of this API return reasoning in fields of their own: as text, and signed.
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
+_GEMINI_DETAILS = "google-gemini-v1"
 _REASONING_BLOCKS = ("thinking_blocks", "reasoning_details")
 
 
@@ -87,12 +90,45 @@ class ChatView(ItemsView):
         if any(fields["role"] == "function" for fields in self._fields):
             role, call = "function", {"function_call": _log_call(log)["function"]}
         result = self._log_result(log, {"role": role})
-        return [{"role": "assistant", "content": None} | call, result]
+        return [self._with_reasoning({"role": "assistant", "content": None} | call), result]
 
     def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
         id = {"tool_call_id": log.id} if old["role"] == "tool" else {}
         name = {"name": log.tool} if "name" in old or not id else {}
         return {"role": old["role"], **id, **name} | self._log_text(log, old, "content")
+
+    def _settle(self, output: list[list[Any]], edits: Edits) -> None:
+        logged = {self._slots[index].item for index in edits.logs}
+        for at, messages in enumerate(output):
+            if messages and messages[0] is not self._items[at]:
+                messages[0] = self._with_reasoning(messages[0], at in logged)
+
+    def _with_reasoning(self, message: dict[str, Any], has_log: bool = True) -> dict[str, Any]:
+        """Give an edited reply what the history's other replies with calls show to be needed."""
+        calls, needed = message.get("tool_calls"), self._reasoning_fields
+        if not calls or not needed:
+            return message
+        first = as_mapping(calls[0], "a call")
+        added: dict[str, Any] = dict.fromkeys(needed.intersection(_REASONING_TEXTS), LOG_REASONING)
+        if "extra_content" in needed and "extra_content" not in first:
+            signature = {"extra_content": {"google": {"thought_signature": UNSIGNED}}}
+            message = message | {"tool_calls": [{**first, **signature}, *calls[1:]]}
+        if _GEMINI_DETAILS in needed:
+            detail = {"type": "reasoning.encrypted", "format": _GEMINI_DETAILS, "data": UNSIGNED}
+            added["reasoning_details"] = [detail | {"id": first["id"]}]
+        return message | {k: v for k, v in added.items() if has_log and not message.get(k)}
+
+    @cached_property
+    def _reasoning_fields(self) -> set[str]:
+        found: set[str] = set()
+        for fields in (fields for fields in self._fields if fields.get("tool_calls")):
+            found.update(map(_format, objects_at(fields, "reasoning_details", "a message")))
+            found.update(
+                {"extra_content"} & objects_at(fields, "tool_calls", "a message")[0].keys()
+            )
+            if fields.get("reasoning_content") and not fields.get("thinking_blocks"):
+                found.add("reasoning_content")
+        return found
 
     def _join_neighbours(self, output: list[list[Any]]) -> None:
         """Strict servers refuse two messages of one role in a row."""
@@ -112,9 +148,7 @@ class ChatView(ItemsView):
     def _remove(self, part: Part, path: Path, holder_of: Callable[[Path], Any]) -> None:
         message = holder_of(())
         if isinstance(part, Thinking):
-            # Emptied, because some providers refuse calls that come without the field.
-            message |= {key: "" for key in _REASONING_TEXTS if isinstance(message.get(key), str)}
-            for key in _REASONING_BLOCKS:
+            for key in (*_REASONING_TEXTS, *_REASONING_BLOCKS):  # an empty one may be refused
                 message.pop(key, None)
         elif path[0] == "function_call":
             del message["function_call"]
@@ -161,4 +195,10 @@ def _thinking(place: Place) -> Thinking | None:
         return None
     hidden = sum(len(str(block.get("data") or "")) for block in blocks)
     text = "\n".join(dict.fromkeys(filter(None, texts)))
-    return Thinking(place.turn, text, hidden // CIPHERTEXT_CHARS_PER_TOKEN)
+    is_claudes = bool(fields.get("thinking_blocks")) or any("claude" in _format(b) for b in blocks)
+    tokens = hidden // CIPHERTEXT_CHARS_PER_TOKEN
+    return Thinking(place.turn, text, tokens, is_bound=is_claudes, is_needed=not is_claudes)
+
+
+def _format(detail: Fields) -> str:
+    return str(detail.get("format"))

@@ -6,8 +6,11 @@ those items lose their ids; and where one of them must have its id, the reasonin
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
+from jevfold.core.providers import UNSIGNED, provider_of
 from jevfold.core.view import Call, Edits, Log, Media, Opaque, Result, Thinking
 from jevfold.errors import InputError
 from jevfold.formats.fields import (
@@ -15,6 +18,7 @@ from jevfold.formats.fields import (
     Fields,
     as_mapping,
     cache_marks,
+    is_from_program,
     objects_at,
     string_at,
 )
@@ -90,7 +94,15 @@ class ResponsesView(ItemsView):
             self._must_stay.add(run.stop)
             self._add(Opaque(place.turn, text + _stand_in(hidden)), place)
         else:
-            self._add(Thinking(place.turn, text, len(hidden) // CIPHERTEXT_CHARS_PER_TOKEN), place)
+            # The Agents SDK says which provider's reasoning an item carries.
+            provider = provider_of(str(_provider_data(place.fields).get("model") or "gpt-"))
+            if provider.needs_reasoning:
+                self._must_stay.update(takewhile(self._is_assistants, count(run.stop)))
+            tokens = len(hidden) // CIPHERTEXT_CHARS_PER_TOKEN
+            self._add(Thinking(place.turn, text, tokens, *provider[1:]), place)
+
+    def _is_assistants(self, at: int) -> bool:
+        return self._sides[at : at + 1] == ["assistant"]
 
     def _reasoning_from(self, start: int) -> range:
         stop = start
@@ -109,13 +121,15 @@ class ResponsesView(ItemsView):
             fields = self._fields[at]
             if self._sides[at] == "result":
                 break
-            if fields.get("id") and (type_of(fields) not in _MAY_LACK_ID or _is_nested(fields)):
+            if fields.get("id") and (
+                type_of(fields) not in _MAY_LACK_ID or is_from_program(fields)
+            ):
                 return True
         return False
 
     def _add_call(self, place: Place, type: str) -> None:
         fields, where = place.fields, place.where
-        id, pinned = string_at(fields, "call_id", where), _is_nested(fields)
+        id, pinned = string_at(fields, "call_id", where), is_from_program(fields)
         arguments: Fields
         write: Write
         if type in _BUILT_IN:
@@ -133,7 +147,7 @@ class ResponsesView(ItemsView):
         self._add(call, place, (key,), write)
 
     def _add_output(self, place: Place, type: str) -> None:
-        fields, pinned = place.fields, _is_nested(place.fields)
+        fields, pinned = place.fields, is_from_program(place.fields)
         id = answered_by(fields) or f"no call, {place.where}"
         if type != "shell_call_output" or not fields.get("output"):
             self._add_result(place, "output", id, pinned or type == "shell_call_output")
@@ -166,8 +180,14 @@ class ResponsesView(ItemsView):
         item.update(call)
 
     def _log_items(self, log: Log) -> list[Any]:
-        call = {"type": "function_call", "call_id": log.id, "name": log.tool}
+        call: dict[str, Any] = {"type": "function_call", "call_id": log.id, "name": log.tool}
+        if signed := self._signed_data:
+            call["provider_data"] = {"model": signed.get("model"), "thought_signature": UNSIGNED}
         return [call | {"arguments": write_arguments("", log.arguments)}, self._log_result(log, {})]
+
+    @cached_property
+    def _signed_data(self) -> Fields:
+        return next((d for d in map(_provider_data, self._fields) if "thought_signature" in d), {})
 
     def _log_result(self, log: Log, old: Fields) -> dict[str, Any]:
         head = {"type": "function_call_output", "call_id": log.id}
@@ -190,6 +210,11 @@ class ResponsesView(ItemsView):
         return {"type": "message", **super()._note(text)}
 
 
+def _provider_data(item: Fields) -> Fields:
+    data = item.get("provider_data")
+    return data if isinstance(data, Mapping) else {}
+
+
 def type_of(item: Fields) -> str:
     return str(
         item.get("type") or ("item_reference" if item.keys() <= {"id", "type"} else "message")
@@ -201,12 +226,6 @@ def answered_by(output: Fields) -> str | None:
     if id is None and output.get("type") == "local_shell_call_output":
         id = output.get("id")
     return id if isinstance(id, str) else None
-
-
-def _is_nested(item: Fields) -> bool:
-    """A program made the call, and the server runs that program again from these items."""
-    caller = item.get("caller")
-    return isinstance(caller, Mapping) and caller.get("type") != "direct"
 
 
 def _read_action(action: Fields) -> Fields:

@@ -12,6 +12,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jevfold.core.agents.results import flags_failure
 from jevfold.core.agents.tools import script_in_argv
 from jevfold.core.limits import MAX_DEPTH, check_depth
 from jevfold.core.markers import OPENING
@@ -28,7 +29,6 @@ _STATUS = re.compile(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: ))?(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
     r"(?:Process exited with code |Exit code:? |<returncode>)(-?\d+)"
 )
-_STATUS_IN_JSON = re.compile(r'"(?:exit_code|returncode)": ?(-?\d+)[^{]{0,80}\Z')
 _COMPLAINT = re.compile(
     r"(?:Error|ERROR|Exception)(?::| executing| running| invoking)"
     r"|An error occurred while|<exception>|Script failed|aborted\b"
@@ -84,9 +84,8 @@ def reports_failure(texts: Sequence[str]) -> bool:
         return True
     first = texts[0] if texts else ""
     if first.startswith("{"):
-        status = _STATUS_IN_JSON.search(first[-200:])
-    else:
-        status = _STATUS.match(first, 0, _HEAD_CHARS)
+        return flags_failure(first)
+    status = _STATUS.match(first, 0, _HEAD_CHARS)
     return status[1] != "0" if status else _COMPLAINT.match(first) is not None
 
 

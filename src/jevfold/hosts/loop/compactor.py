@@ -72,6 +72,7 @@ class Compactor:
         keep: Sequence[str | int] | None = None,
         keep_thinking: bool | None = None,
         keep_prose: bool | None = None,
+        model: str | None = None,
         judge: str | Judge | None = None,
         profile: str | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
@@ -85,6 +86,7 @@ class Compactor:
             keep=keep,
             keep_thinking=keep_thinking,
             keep_prose=keep_prose,
+            model=model,
             recall_tool=recall_name,
             judge=judge if isinstance(judge, str) else None,
             profile=profile,
@@ -110,12 +112,14 @@ class Compactor:
         force: bool = False,
         reported_tokens: int | None = None,
         model_window_tokens: int | None = None,
+        is_whole: bool = True,
     ) -> list[Any]:
         """The messages to send for this whole history, which is left as it is.
 
         `force` compacts now, as after the API has found a request too long. `reported_tokens` is
         the API's count of the previous request, cached tokens included. `model_window_tokens`
-        lowers the default window, for a host that knows its model's.
+        lowers the default window, for a host that knows its model's. Pass `is_whole=False` for a
+        subagent's history, so that it can recall what the main one holds.
         """
         if not isinstance(history, list | tuple):
             raise InputError(f"the history must be a list, not {type(history).__name__}")
@@ -134,7 +138,7 @@ class Compactor:
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
             if force or state.session.is_due(usage, at_users_turn):
                 compaction = self._compact(state, usage)
-            state.held.record(request.keys, request.marked, request.thinking_ids)
+            state.held.record(request.keys, request.marked, request.thinking_ids, is_whole)
             if self._auto_recall and request.marked:
                 question, others = newest_question(request.parts)
                 if found := state.recalling.suggestion(question, lambda: others, request.offered):

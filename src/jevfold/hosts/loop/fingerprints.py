@@ -11,9 +11,11 @@ from copy import deepcopy
 from typing import Any
 
 from jevfold.core.limits import check_depth
+from jevfold.formats.fields import CACHE_MARKS, cache_marks
 
 _NEVER_EDITED = ("system", "developer")
-_CACHE_MARK = "cache_control"
+_TEXT_TYPES = {"content": "text", "output": "input_text"}
+_HOLDERS = tuple(_TEXT_TYPES)
 _TAKE_NO_MARK = ("thinking", "redacted_thinking")
 
 
@@ -65,35 +67,41 @@ def unmarked(message: Any) -> Any:
     """A plain message or block without its cache marks. A call's arguments are left alone."""
     if not isinstance(message, dict):
         return message
-    fields = {key: value for key, value in message.items() if key != _CACHE_MARK}
-    if isinstance(fields.get("content"), list):
-        fields["content"] = [unmarked(block) for block in fields["content"]]
+    fields = {key: value for key, value in message.items() if key not in CACHE_MARKS}
+    for key in (key for key in _HOLDERS if isinstance(fields.get(key), list)):
+        fields[key] = [unmarked(block) for block in fields[key] if not _is_cache_point(block)]
     return fields
 
 
 def copy_mark(source: Mapping[str, Any], edited: dict[str, Any]) -> None:
     """Mark the end of an edited message as the caller has marked the message it came from."""
-    if _CACHE_MARK in source:
-        edited[_CACHE_MARK] = source[_CACHE_MARK]
-    if mark := _last_mark(source.get("content")):
-        edited["content"] = as_blocks(edited["content"])
-        for block in reversed(edited["content"] or ()):
-            if block.get("type") not in _TAKE_NO_MARK:
-                block[_CACHE_MARK] = mark
-                return
+    edited |= cache_marks(source)
+    for key in (key for key in _HOLDERS if isinstance(source.get(key), list) and edited.get(key)):
+        if points := list(filter(_is_cache_point, source[key])):
+            edited[key] += points
+        elif mark := _last_mark(source[key]):
+            if isinstance(edited[key], str):
+                edited[key] = [{"type": _TEXT_TYPES[key], "text": edited[key]}]
+            takers = (b for b in reversed(edited[key]) if b.get("type") not in _TAKE_NO_MARK)
+            next(takers, dict[str, Any]()).update(mark)
+
+
+def _is_cache_point(block: object) -> bool:
+    """Bedrock's mark is a block of its own."""
+    return isinstance(block, dict) and "cachePoint" in block
 
 
 def as_blocks(content: Any) -> Any:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def _last_mark(content: object) -> Any:
+def _last_mark(content: object) -> dict[str, Any]:
     for block in reversed(content) if isinstance(content, list) else ():
         if isinstance(block, dict) and (
-            mark := block.get(_CACHE_MARK) or _last_mark(block.get("content"))
+            mark := cache_marks(block) or _last_mark(block.get("content"))
         ):
             return mark
-    return None
+    return {}
 
 
 def _digest(message: Any) -> bytes:

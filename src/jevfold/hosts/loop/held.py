@@ -29,14 +29,23 @@ class HeldArchive:
         return getattr(self._archive, name)
 
     def record(
-        self, keys: Sequence[str], shown: Collection[str], unnamed: Callable[[], Iterable[str]]
+        self,
+        keys: Sequence[str],
+        shown: Collection[str],
+        unnamed: Callable[[], Iterable[str]],
+        is_whole: bool,
     ) -> None:
-        """`keys` are the plans' now. `unnamed` gives the ids that no marker names: thinking's."""
+        """`keys` are the plans' now. `unnamed` gives the ids that no marker names: thinking's.
+
+        A history that is not the whole one, such as a subagent's, only adds to what is held.
+        """
         own = [key for key in keys if key.startswith(_PREFIX)]
-        signature = f"h{crc32(''.join(sorted(shown)).encode()):x}"
-        if (keys or shown) and not (own and own[-1].endswith(f":{signature}")):
-            ids = json.dumps(sorted({*shown, *unnamed()})).encode()
-            self._archive.put_plan(self._conversation, f"{_PREFIX}{len(own)}:{signature}", ids)
+        signature = f"{'whole' if is_whole else 'part'}-{crc32(''.join(sorted(shown)).encode()):x}"
+        is_new = not (own and own[-1].endswith(f":{signature}"))
+        if is_new and (shown or (keys and is_whole)):
+            ids = {*shown, *unnamed(), *(() if is_whole else self._held() or ())}
+            key = f"{_PREFIX}{len(own)}:{signature}"
+            self._archive.put_plan(self._conversation, key, json.dumps(sorted(ids)).encode())
 
     def get(self, conversation: str, ids: Collection[str]) -> dict[str, Original]:
         held = self._held()

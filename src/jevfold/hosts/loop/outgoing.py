@@ -3,7 +3,6 @@
 All that is kept here is a cache, which the history and the archive can rebuild.
 """
 
-import json
 import marshal
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,11 +11,19 @@ from jevfold.archive import PlanStore
 from jevfold.core.markers import ids_named
 from jevfold.core.original import id_of
 from jevfold.core.units import read_history
-from jevfold.core.view import Call, Edits, Opaque, Part, Text, Thinking, Voice
+from jevfold.core.view import Call, Edits, Opaque, Part, ServerSummary, Text, Thinking, Voice
 from jevfold.errors import ArchiveError, InputError
-from jevfold.formats.recognition import format_of, view_of
+from jevfold.formats.recognition import DIALECT_NAMES, Format, format_of, view_of
 from jevfold.hosts.loop.fingerprints import Fingerprints, copy_mark
-from jevfold.hosts.loop.patches import Editable, Entry, Patch, chain_for, key_after, length_of
+from jevfold.hosts.loop.patches import (
+    Editable,
+    Entry,
+    Patch,
+    chain_for,
+    key_after,
+    length_of,
+    message_from,
+)
 
 
 class Size(NamedTuple):
@@ -158,22 +165,29 @@ class Outgoing:
         self.size = size
 
     def _count(self, parts: Sequence[Part]) -> None:
+        if parts and isinstance(parts[0], ServerSummary):
+            self.parts, self.marked, self.size = [], set(), self.size._replace(tokens=0)
         self.size = self.size._replace(tokens=self.size.tokens + _tokens(parts))
         self.parts = [*self.parts, *parts]
         self.marked |= ids_named(parts)
 
     def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
         try:
-            return view_of(messages).parts
+            return view_of(messages, self._own_format()).parts
         except InputError:  # raise it again from the whole history, with the right message number
             view_of(self._history)
             raise
+
+    def _own_format(self) -> Format | None:
+        """A few messages alone may not show that they are Vercel's or Bedrock's."""
+        format = format_of(self._history)
+        return format if format in DIALECT_NAMES else None
 
     def _message(self, entry: Entry) -> Any:
         if isinstance(entry, int):
             return self._history[entry]
         if entry.json not in self._marshalled:
-            self._marshalled[entry.json] = marshal.dumps(json.loads(entry.json))
+            self._marshalled[entry.json] = marshal.dumps(message_from(entry.json))
         message = marshal.loads(self._marshalled[entry.json])
         if entry.origin is not None and isinstance(source := self._history[entry.origin], dict):
             copy_mark(source, message)

@@ -7,16 +7,17 @@ thinking blocks and its cache entries were made under. Later releases must read 
 
 import hashlib
 import json
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
 from jevfold.errors import ArchiveError, InputError
+from jevfold.formats.fields import ORIGIN
 from jevfold.hosts.loop.fingerprints import plain, unmarked
 
-# Every format carries unknown fields through an edit, so this one tells where a message came from.
-_ORIGIN = "jevfold_origin"
+_BYTES = "jevfold_bytes"
 
 
 class Edited(NamedTuple):
@@ -104,13 +105,24 @@ def _name_of_last(chain: Sequence[str]) -> str:
 def _tagged(message: Any, entry: Entry) -> Any:
     if not isinstance(message, dict) or "role" not in message:
         return copy(message)  # an object that is in the history twice has two places
-    return {**message, _ORIGIN: entry if isinstance(entry, int) else entry.origin}
+    return {**message, ORIGIN: entry if isinstance(entry, int) else entry.origin}
+
+
+def message_from(saved: str) -> Any:
+    return json.loads(saved, object_hook=lambda o: b64decode(o[_BYTES]) if _BYTES in o else o)
+
+
+def _tag_bytes(value: object) -> dict[str, str]:
+    """Bedrock's and Gemini's SDKs hold images and signatures as bytes."""
+    if not isinstance(value, bytes):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return {_BYTES: b64encode(value).decode()}
 
 
 def _edited(message: Any) -> Edited:
     fields = unmarked(plain(message))
-    origin = fields.pop(_ORIGIN, None)
+    origin = fields.pop(ORIGIN, None)
     try:
-        return Edited(origin, json.dumps(fields))
+        return Edited(origin, json.dumps(fields, default=_tag_bytes))
     except TypeError as error:
         raise InputError(f"a message must be plain JSON to be folded: {error}") from error

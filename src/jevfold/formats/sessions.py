@@ -1,0 +1,148 @@
+"""Read pi's session files and OpenCode's exports as the Anthropic messages that they would send.
+
+Thinking is left out, because it is signed for a request that these messages only resemble.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from jevfold.formats.repairs import NO_RESULT
+
+Record = dict[str, Any]
+Stretches = list[list[Record]]
+"""The history before each of the agent's own compactions, and at the end."""
+
+_SUMMARY = "This session is being continued from a previous conversation. Its summary:\n{}"
+_CLEARED = "[Old tool result content cleared]"
+
+
+def is_pi_session(records: Sequence[Record]) -> bool:
+    return bool(records) and records[0].get("type") == "session" and "cwd" in records[0]
+
+
+def is_opencode_export(value: Mapping[str, Any]) -> bool:
+    messages = value.get("messages")
+    first = messages[0] if isinstance(messages, list) and messages else None
+    return "info" in value and isinstance(first, dict) and first.keys() >= {"info", "parts"}
+
+
+def pi_stretches(records: Sequence[Record]) -> Stretches:
+    entries = _live_entries(records)
+    stretches: Stretches = []
+    live: list[Record] = []
+    for entry in entries:
+        if entry.get("type") == "compaction":
+            stretches.append(_pi_messages(live))
+            index = entry.get("firstKeptEntryIndex")  # the oldest files have no ids
+            first = records[index] if isinstance(index, int) and index < len(records) else None
+            id = entry.get("firstKeptEntryId")
+            kept = (at for at, e in enumerate(live) if e is first or (id and e.get("id") == id))
+            live = [entry, *(e for e in live[next(kept, len(live)) :] if e["type"] != "compaction")]
+        else:
+            live.append(entry)
+    return [*stretches, _pi_messages(live)]
+
+
+def _live_entries(records: Sequence[Record]) -> list[Record]:
+    """The path from the newest entry up through its parents."""
+    if "parentId" not in records[-1]:
+        return list(records[1:])
+    waiting, path = {record.get("id"): record for record in records[1:]}, []
+    id = records[-1].get("id")
+    while entry := waiting.pop(id, None):
+        path.append(entry)
+        id = entry.get("parentId")
+    return path[::-1]
+
+
+def _pi_messages(entries: list[Record]) -> list[Record]:
+    return [m for entry in entries for m in _of_pi_entry(entry) if m["content"]]
+
+
+def _of_pi_entry(entry: Record) -> Iterator[Record]:
+    message = entry.get("message") or entry
+    role, content = message.get("role") or entry.get("type"), message.get("content") or []
+    blocks = [_text(content)] if isinstance(content, str) else [*_pi_blocks(content)]
+    if role in ("compaction", "branch_summary"):
+        yield {"role": "user", "content": [_text(_SUMMARY.format(entry["summary"]))]}
+    elif role == "assistant" and message.get("stopReason") not in ("aborted", "error"):
+        yield {"role": "assistant", "content": blocks}
+    elif role in ("user", "custom", "custom_message"):
+        yield {"role": "user", "content": blocks}
+    elif role == "toolResult":
+        result = _result(message["toolCallId"], blocks, bool(message.get("isError")))
+        yield {"role": "user", "content": [result]}
+    elif role == "bashExecution" and not message.get("excludeFromContext"):
+        ran = f"<bash-stdout>$ {message['command']}\n{message.get('output', '')}</bash-stdout>"
+        yield {"role": "user", "content": [_text(ran)]}
+
+
+def _pi_blocks(content: list[Record]) -> Iterator[Record]:
+    for block in content:
+        if block["type"] == "text" and block["text"].strip():
+            yield _text(block["text"])
+        elif block["type"] == "toolCall":
+            yield _call(block["id"], block["name"], block.get("arguments"))
+        elif block["type"] == "image":
+            yield _image(block["mimeType"], block["data"])
+
+
+def opencode_stretches(export: Mapping[str, Any]) -> Stretches:
+    stretches: Stretches = [[]]
+    undone = (export["info"].get("revert") or {}).get("messageID")
+    for message in export["messages"]:
+        info, parts = message["info"], message["parts"]
+        if undone and info.get("id") == undone:
+            break
+        if info.get("summary") is True and not info.get("error"):
+            summary = "\n".join(part["text"] for part in parts if part["type"] == "text")
+            stretches.append([{"role": "user", "content": [_text(_SUMMARY.format(summary))]}])
+        else:
+            stretches[-1] += (m for m in _of_opencode_message(info["role"], parts) if m["content"])
+    return stretches
+
+
+def _of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
+    """One message holds every step of a reply, and each call holds its own result."""
+    said: list[Record] = []
+    results: list[Record] = []
+    for part in [*parts, {"type": "step-start"}]:
+        if part["type"] == "step-start":
+            yield from ({"role": role, "content": said}, {"role": "user", "content": results})
+            said, results = [], []
+        elif part["type"] == "text" and part["text"].strip() and not part.get("ignored"):
+            is_hosts = part.get("synthetic") and not part["text"].startswith("<system-reminder>")
+            said.append(
+                _text(
+                    f"<system-reminder>\n{part['text']}\n</system-reminder>"
+                    if is_hosts
+                    else part["text"]
+                )
+            )
+        elif part["type"] == "file" and part["url"].startswith("data:image/"):
+            said.append(_image(part["mime"], part["url"].partition(",")[2]))
+        elif part["type"] == "tool":
+            state = part["state"]
+            output = state.get("output", state.get("error") or NO_RESULT)
+            is_cleared = (state.get("time") or {}).get("compacted")
+            failed = state["status"] != "completed" or (state.get("metadata") or {}).get("exit")
+            said.append(_call(part["callID"], part["tool"], state.get("input")))
+            results.append(
+                _result(part["callID"], _CLEARED if is_cleared else output, bool(failed))
+            )
+
+
+def _text(text: str) -> Record:
+    return {"type": "text", "text": text}
+
+
+def _image(media_type: str, data: str) -> Record:
+    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+
+
+def _call(id: str, tool: str, arguments: object) -> Record:
+    return {"type": "tool_use", "id": id, "name": tool, "input": arguments or {}}
+
+
+def _result(id: str, content: object, failed: bool) -> Record:
+    return {"type": "tool_result", "tool_use_id": id, "content": content, "is_error": failed}
