@@ -106,6 +106,10 @@ class _Planner:
             return self._without_logs(smallest), None
         # Giving up the user's words would not meet the limit either, so they stay.
         buy_in_order(fixed, self.prose.of("typed", "pastes"), math.inf)
+        if self.prose["last words"] and self._history.units[-1].kind == "assistant":
+            buy_in_order(
+                fixed, self.prose["last words"], math.inf
+            )  # or they would be a bare marker
         draft = self._write(fixed)
         shortfall = (
             f"{int(limit):,} tokens is less than the {least:,} that cannot leave: system "
