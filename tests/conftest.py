@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SLOW_FIXTURES = {"browser", "claude", "http"}
+_SLOW_FIXTURES = {"browser", "claude", "http", "postgres"}
 _QUICK_VARIANTS = ("[local-anthropic]", "[anthropic]", "[local]")
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from jevfold.archive import Archive as Archive
     from jevfold.archive import MemoryArchive as MemoryArchive
     from jevfold.archive import PlanStore as PlanStore
+    from jevfold.archive import PostgresArchive as PostgresArchive
     from jevfold.archive import SqliteArchive as SqliteArchive
     from jevfold.core.original import Original as Original
     from jevfold.core.plan import Decision as Decision
@@ -38,6 +39,7 @@ _MODULE_OF = {
     "Original": "core.original",
     "Settings": "settings",
     "PlanStore": "archive",
+    "PostgresArchive": "archive",
     "SqliteArchive": "archive",
     "Stats": "core.plan",
     "UsageError": "errors",

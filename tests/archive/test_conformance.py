@@ -33,12 +33,15 @@ class InDictionaries:
         self.held.pop(conversation, None)
 
 
-@pytest.fixture(params=["file", "memory", "four methods"])
+@pytest.fixture(
+    params=["file", "memory", "four methods", pytest.param("postgres", marks=pytest.mark.slow)]
+)
 def archive(request, tmp_path):
     makers = {
         "file": lambda: SqliteArchive(tmp_path / "a.db"),
         "memory": MemoryArchive,
         "four methods": InDictionaries,
+        "postgres": lambda: request.getfixturevalue("postgres").url,
     }
     return open_archive(makers[request.param]())
 

@@ -3,8 +3,6 @@
 import os
 import random
 import sqlite3
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,34 +11,7 @@ import pytest
 
 from jevfold import ArchiveError, SqliteArchive
 from jevfold.recalling import recall_page
-
-BATCH = 20
-WRITER = f"""
-import sys
-from jevfold import Original, SqliteArchive
-from jevfold.core.original import id_of
-
-archive, name, rounds = SqliteArchive(sys.argv[1]), sys.argv[2], int(sys.argv[3])
-for round in range(rounds):
-    texts = [f"{{name}} {{round}} {{n}} " * 500 for n in range({BATCH})]
-    archive.put(name, [Original(id_of(text), "result", "Bash", text) for text in texts])
-    archive.put("shared", [Original(id_of("same"), "result", "Bash", "same")])
-    print(*map(id_of, texts), flush=True)
-    assert archive.search(name, name, 1)
-    archive.continue_from(name + " fork", name)
-    archive.forget(name + " fork")
-"""
-
-
-def start_writer(archive, name, rounds, prelude=""):
-    command = [sys.executable, "-c", prelude + WRITER, str(archive.path), name, str(rounds)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def assert_holds(archive, name, confirmed):
-    assert archive.get(name, confirmed).keys() == set(confirmed)
-    assert len(archive.contents(name)) % BATCH == 0
-    archive.check()
+from rig.writers import BATCH, assert_holds, start_writer
 
 
 @pytest.mark.slow

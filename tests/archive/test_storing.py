@@ -53,7 +53,7 @@ def test_an_id_collision_stores_nothing(archive, put):
     id = put(archive, "a", "first")
     batch = [Original(id_of("new"), "text", "", "new"), Original(id, "text", "", "second")]
     with pytest.raises(ArchiveError, match="different text"):
-        archive.put("b", batch)
+        archive.put("a", batch)
     assert {found.text for found in archive.owner_view().get([id, id_of("new")]).values()} == {
         "first"
     }

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from jevfold import Original, SqliteArchive
+from jevfold.archive import own_archive
 from jevfold.cli import Exit
 from jevfold.core.original import id_of
 
@@ -104,3 +105,12 @@ def test_recall_takes_a_conversations_name_as_the_archive_command_does(jevfold):
     assert jevfold("recall", ID, "--conversation", "3c6e").code == Exit.NOT_FOUND
     done = jevfold("recall", "refused", "--conversation", "nope")
     assert (done.code, "no conversation 'nope'" in done.err) == (Exit.NOT_FOUND, True)
+
+
+def test_a_tenant_is_forgotten_whole_and_alone(jevfold, put):
+    archive = own_archive()
+    for name in ("tenant:acme/http:a", "tenant:acme/http:b", "tenant:acme2/http:a"):
+        put(archive, name, "text")
+    assert len(jevfold("archive", "forget", "--tenant", "acme", "--json").json()["forgotten"]) == 2
+    assert archive.holds("tenant:acme2/http:a") and not archive.holds("tenant:acme/http:a")
+    assert jevfold("archive", "forget", "--tenant", "acme").code == 4

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import pytest
 
-from jevfold import Compactor, MemoryArchive, Original, SqliteArchive, cli, demo
+from jevfold import Compactor, MemoryArchive, Original, PostgresArchive, SqliteArchive, cli, demo
 from jevfold.core.original import id_of
 from rig.client import ClaudeCode, loopback_only
+from rig.postgres import Postgres
 
 
 class Outcome(NamedTuple):
@@ -54,8 +55,23 @@ def claude(tmp_path):
     assert client.api.violations == []
 
 
-@pytest.fixture(params=["file", "memory"])
+@pytest.fixture(scope="session")
+def _postgres_server():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(_postgres_server):
+    """A running server with no archive in it. A test that stops it must start it again."""
+    _postgres_server.empty()
+    return _postgres_server
+
+
+@pytest.fixture(params=["file", "memory", pytest.param("postgres", marks=pytest.mark.slow)])
 def archive(request, tmp_path):
+    if request.param == "postgres":
+        return PostgresArchive(request.getfixturevalue("postgres").url)
     return SqliteArchive(tmp_path / "a.db") if request.param == "file" else MemoryArchive()
 
 

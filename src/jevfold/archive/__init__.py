@@ -1,9 +1,9 @@
 """Where originals are kept, so that everything folded can be recalled."""
 
 import os
-import re
 from typing import Any
 
+from jevfold.archive.postgres import SCHEMES, PostgresArchive
 from jevfold.archive.protocols import (
     AnyPath,
     Archive,
@@ -19,6 +19,7 @@ from jevfold.archive.store import Store
 from jevfold.errors import UsageError
 from jevfold.settings import Settings
 from jevfold.settings.loading import load_archive
+from jevfold.settings.urls import scheme_of, without_password
 
 __all__ = [
     "Archive",
@@ -26,6 +27,7 @@ __all__ = [
     "MemoryArchive",
     "OneConversation",
     "PlanStore",
+    "PostgresArchive",
     "Reader",
     "SqliteArchive",
     "Store",
@@ -33,6 +35,7 @@ __all__ = [
     "cleaning_advice",
     "open_archive",
     "own_archive",
+    "store_at",
 ]
 
 
@@ -50,11 +53,12 @@ def open_archive(
     if isinstance(archive, Archive) and not isinstance(archive, type):
         return completed(archive)
     raise UsageError(
-        f"archive must be a path, or an object with put, get, search and forget, not {archive!r}"
+        "archive must be a path, a URL, or an object with put, get, search and forget, not "
+        + without_password(repr(archive))
     )
 
 
-def own_archive(settings: Settings | None = None, *, read_only: bool = False) -> SqliteArchive:
+def own_archive(settings: Settings | None = None, *, read_only: bool = False) -> Store:
     """The archive that the settings name, with their limits."""
     chosen = settings.archive if settings else load_archive()
     limits = {"idle_days": chosen.idle_days, "max_bytes": chosen.max_bytes}
@@ -74,10 +78,13 @@ def cleaning_advice(archive: Store) -> str:
     )
 
 
-def store_at(location: AnyPath | None, **options: Any) -> SqliteArchive:
-    # Two letters or more, because "C://data" is a Windows path.
-    url = re.match(r"([a-zA-Z][\w+.-]+)://", location) if isinstance(location, str) else None
-    if url is None:
+def store_at(location: AnyPath | None, **options: Any) -> Store:
+    scheme = scheme_of(location)
+    if scheme is None:
         return SqliteArchive(location, **options)
+    if scheme in SCHEMES:
+        return PostgresArchive(f"{scheme}://{str(location).partition('://')[2].strip()}", **options)
     # The rest of the URL may hold a password, so it is not repeated.
-    raise UsageError(f"no archive can be opened at a {url[1]}:// URL. Give a file's path")
+    raise UsageError(
+        f"no archive can be opened at a {scheme}:// URL. Give a file's path, or a postgresql:// URL"
+    )

@@ -1,7 +1,7 @@
 """What jevfold's own archives do, whichever database holds them."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
@@ -134,6 +134,23 @@ class Store:
         if found:
             self.put(conversation, [found[id] for id in sorted(found)])
         return set(found)
+
+    def restore(
+        self,
+        listed: Conversation,
+        originals: Sequence[tuple[Original, float]],
+        plans: Mapping[str, bytes],
+    ) -> None:
+        """Store part of another archive's conversation. Each original comes with its time."""
+        with self._database.writing() as db:
+            number = db.enter(listed.name, max(listed.used, db.last_used(listed.name)))
+            db.add(number, [original for original, _ in originals], (at for _, at in originals))
+            for key, plan in plans.items():
+                db.put_plan(number, key, plan)
+            for path in listed.transcripts:
+                db.note_transcript(number, path)
+            if listed.project:
+                db.note_project(number, listed.project)
 
     def conversations(self, project: AnyPath | None = None) -> list[Conversation]:
         """All of them, or those noted with this project folder; the most recently used first."""

@@ -90,6 +90,10 @@ class Tables(ABC):
         pass
 
     @abstractmethod
+    def append(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Insert whole rows, in this order."""
+
+    @abstractmethod
     def add(self, conversation: int, originals: Sequence[Original], times: Iterable[float]) -> None:
         """Link those that are new. A text's first link stays: folds rest on its line numbers."""
 
@@ -116,6 +120,10 @@ class Tables(ABC):
         name = to_bytes(checked_name(conversation))
         number = self.value("SELECT number FROM conversations WHERE name = ?", name)
         return None if number is None else int(number)
+
+    def last_used(self, conversation: str) -> float:
+        query = "SELECT used FROM conversations WHERE name = ?"
+        return float(self.value(query, to_bytes(conversation)) or 0)
 
     def keys_of(self, conversation: str) -> Keys:
         number = self.number_of(conversation)
@@ -249,7 +257,7 @@ class Tables(ABC):
         update = "UPDATE conversations SET indexed = indexed + ? WHERE number = ? AND indexed = ?"
         if self.run(update, keys[1] - keys[0] + 1, conversation, position).rowcount:
             rows = [(bucket << KEY_BITS | keys[0], buckets[bucket]) for bucket in sorted(buckets)]
-            self.run_many("INSERT INTO words VALUES (?, ?)", rows)
+            self.append("words", rows)
 
     def bucket(self, bucket: int, keys: Keys) -> Iterator[tuple[int, bytes]]:
         """The bucket's row of each segment, with the key of the segment's first link."""

@@ -16,6 +16,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from jevfold.errors import UsageError
+from jevfold.settings.urls import without_password
 
 Key = tuple[str, ...]
 Values = dict[Key, Any]
@@ -233,6 +234,8 @@ def _described(kind: Any) -> str:
 
 
 def _shown(value: Any) -> str:
+    if "://" in str(value):  # shortening could cut off what marks a password as one
+        value = without_password(str(value))
     return reprlib.repr(str(value) if isinstance(value, str) else value)
 
 

@@ -27,6 +27,7 @@ from jevfold.settings.fields import (
 )
 from jevfold.settings.home import project_file, user_file
 from jevfold.settings.schema import LOCAL_JUDGES, ArchiveSettings, Layer, PluginSettings, Settings
+from jevfold.settings.urls import scheme_of, without_password
 
 _PATHS = (("archive", "path"), ("local", "model"))
 _ARGUMENTS = "the call's arguments"
@@ -156,7 +157,8 @@ def _profile(naming: _Checked, defined: Mapping[str, list[_Checked]]) -> list[_C
 
 def _with_full_paths(values: Values, layer: Layer) -> Values:
     for key in values.keys() & _PATHS:
-        if path := values[key]:  # as text, because a slash at the end says that it is a folder
+        if (path := values[key]) and not scheme_of(path):
+            # As text, because a slash at the end says that it is a folder.
             start = Path(layer.folder).absolute()
             values[key] = os.path.join(start, os.path.expanduser(path))  # noqa: PTH111, PTH118
     return values
@@ -217,7 +219,7 @@ def assignments_layer(source: str, assignments: Iterable[str]) -> Layer:
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise UsageError(f"{source} takes KEY=VALUE, not {assignment!r:.80}")
+            raise UsageError(f"{source} takes KEY=VALUE, not {without_password(assignment)!r:.80}")
         values[key.strip()] = Spelled(value.strip())
     return Layer(source, values)
 

@@ -274,7 +274,8 @@ class PluginSettings:
 class ArchiveSettings:
     """A limit that is None stays as the archive last recorded it."""
 
-    path: str | None = None
+    path: str | None = field(default=None, repr=False)
+    """A file, a folder or a URL, which may hold a password."""
     idle_days: Annotated[float, Range(0)] | Literal["off"] | None = None
     max_bytes: Count | Literal["off"] | None = None
 

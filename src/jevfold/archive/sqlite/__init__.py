@@ -6,6 +6,7 @@ new text is written once, reading creates no file, and no log outlives a transac
 """
 
 import os
+import re
 import sqlite3
 import threading
 import weakref
@@ -45,6 +46,8 @@ _TROUBLE = {
     sqlite3.SQLITE_NOTADB: _DAMAGED,
     sqlite3.SQLITE_READONLY: "is read-only. Check its permissions, and its folder's",
 }
+# A URL that went through `Path`, or libpq's other notation.
+_LIKE_A_CONNECTION = re.compile(r"\bpostgres(?:ql)?:[/\\]|(?:^|[/\\ ])(?:host|dbname|password)=")
 # Closing any descriptor of a file drops the process's locks on it, another thread's included.
 _CREATING = threading.Lock()
 
@@ -102,9 +105,7 @@ class _Database(ABC):
             if version := self._format(db):
                 yield Format1Tables(connection) if version == 1 else db
                 return
-        with closing(_in_memory()) as connection:
-            empty = SqliteTables(connection)
-            empty.create()
+        with empty_tables() as empty:
             yield empty
 
     @contextmanager
@@ -223,6 +224,15 @@ class _Memory(_Database):
             yield self._db
 
 
+@contextmanager
+def empty_tables() -> Iterator[SqliteTables]:
+    """What is read in place of an archive that was never written."""
+    with closing(_in_memory()) as connection:
+        empty = SqliteTables(connection)
+        empty.create()
+        yield empty
+
+
 def _in_memory() -> sqlite3.Connection:
     return sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
 
@@ -230,6 +240,8 @@ def _in_memory() -> sqlite3.Connection:
 def _file_at(name: str) -> Path:
     if name in ("", ":memory:") or "\0" in name:
         raise UsageError(f"{name!r} names no archive file; for one in memory, use MemoryArchive()")
+    if _LIKE_A_CONNECTION.search(name):  # it may hold a password, so it is not repeated
+        raise UsageError("give a PostgreSQL archive as a string that begins with postgresql://")
     path = Path(name).expanduser().absolute()
     is_folder = name.endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112 (never raises)
     return path / FILE_NAME if is_folder else path

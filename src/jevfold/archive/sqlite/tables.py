@@ -104,6 +104,10 @@ class SqliteTables(Tables):
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
 
+    def append(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            self.run_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
     def create(self) -> None:
         for statement in _TABLES:
             self.run(statement)
@@ -128,7 +132,7 @@ class SqliteTables(Tables):
             if stored_body != body:
                 raise collision(id)
             links.append((number, kind, to_bytes(source), first_line, len(body), stored))
-        self.run_many("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
+        self.append("texts", texts)
         self._link(conversation, links)
 
     def share(self, conversation: int, earlier: int) -> None:
@@ -163,8 +167,7 @@ class SqliteTables(Tables):
         for table in ("conversations", "transcripts"):
             rows = self.run(f"SELECT * FROM {table}").fetchall()
             self.run(f"DELETE FROM {table}")
-            if rows:
-                self.run_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self.append(table, rows)
         self.run("UPDATE removals SET names_remain = 0")
 
     def rows_moved(self) -> bool:
@@ -225,7 +228,7 @@ class SqliteTables(Tables):
             if link[0] not in texts:
                 rows.append((first + len(texts), *link))
                 texts.add(link[0])
-        self.run_many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self.append("links", rows)
         self.run("UPDATE conversations SET links = ? WHERE number = ?", len(texts), conversation)
 
 

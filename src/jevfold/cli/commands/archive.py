@@ -1,11 +1,13 @@
-"""Show, clean or forget what is archived."""
+"""Show, clean, copy or forget what is archived."""
 
 import argparse
 
-from jevfold.archive import Store, cleaning_advice, own_archive
+from jevfold.archive import Store, cleaning_advice, own_archive, store_at
+from jevfold.archive.copying import copy_conversation
 from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.terminal import counted
 from jevfold.errors import NotFoundError, UsageError
+from jevfold.hosts.serving.tenants import prefix_of
 
 _SHORTEST_PREFIX = 4
 
@@ -17,11 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     show = actions.add_parser("show", help="list a conversation's originals")
     forget = actions.add_parser("forget", help="remove a conversation's originals for good")
     clean = actions.add_parser("clean", help="forget idle conversations whose transcript is gone")
-    for action, act in ((show, _show), (forget, _forget), (clean, _clean)):
+    copy = actions.add_parser("copy", help="copy into another archive, and check the copy")
+    copy.add_argument("source", nargs="?", metavar="FROM", help="default: your own archive")
+    copy.add_argument("destination", metavar="TO", help="a file, or a postgresql:// URL")
+    for action, act in ((show, _show), (forget, _forget), (clean, _clean), (copy, _copy)):
         action.set_defaults(act=act)
         flags.add_json(action, default=argparse.SUPPRESS)
-    for action in (show, forget):
-        action.add_argument("conversation", help="its name, or enough of its beginning")
+    about = "its name, or enough of its beginning"
+    show.add_argument("conversation", help=about)
+    what = forget.add_mutually_exclusive_group(required=True)
+    what.add_argument("conversation", nargs="?", help=about)
+    what.add_argument("--tenant", metavar="NAME", help="all conversations of a server's tenant")
     clean.add_argument(
         "--idle-days",
         type=float,
@@ -92,6 +100,12 @@ def _show(archive: Store, args: argparse.Namespace) -> None:
 
 
 def _forget(archive: Store, args: argparse.Namespace) -> None:
+    if args.tenant is not None:
+        names = archive.forget_all(prefix_of(args.tenant))
+        if not names:
+            raise NotFoundError(f"the archive holds nothing of the tenant {args.tenant}")
+        _report_forgotten(archive, names, args.json)
+        return
     name = whole_name(archive, args.conversation)
     archive.forget(name)
     _report_forgotten(archive, [name], args.json)
@@ -104,6 +118,32 @@ def _clean(archive: Store, args: argparse.Namespace) -> None:
     _report_forgotten(archive, names, args.json)
     if not args.json and args.idle_days is ... and not args.max_mb and not names:
         terminal.show(cleaning_advice(archive))
+
+
+def _copy(own: Store, args: argparse.Namespace) -> None:
+    # Read-only, or reading would count as a use of every conversation.
+    source = store_at(args.source, read_only=True) if args.source else own_archive(read_only=True)
+    destination = store_at(args.destination)
+    if source.location == destination.location:
+        raise UsageError(f"{source.location} cannot be copied into itself")
+    held = source.conversations()
+    if not held:
+        raise NotFoundError(f"{source.location} holds nothing to copy")
+    with terminal.progress() as status:
+        for done, listed in enumerate(reversed(held)):
+            status(f"Copying {done + 1:,} of {len(held):,}. Ctrl-C stops, and keeps what is done.")
+            copy_conversation(listed, source, destination)
+    originals = sum(listed.originals for listed in held)
+    if args.json:
+        places = {"from": source.location, "to": destination.location}
+        terminal.show_json(places | {"conversations": len(held), "originals": originals})
+        return
+    terminal.show(
+        f"Copied {counted(len(held), 'conversation')} with {counted(originals, 'original')} to "
+        f"{destination.location}, and read them back. {source.location} is unchanged."
+    )
+    if destination.location != own.location:
+        terminal.show("To use the copy, set archive.path or JEVFOLD_ARCHIVE_PATH to it.")
 
 
 def _report_forgotten(archive: Store, names: list[str], as_json: bool) -> None:

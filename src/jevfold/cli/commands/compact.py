@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from jevfold import files
-from jevfold.archive import SqliteArchive, own_archive
+from jevfold.archive import Store, own_archive
 from jevfold.cli import Exit, flags, plans, proposals, terminal
 from jevfold.cli.commands.preview import add_show_request, show_requests
 from jevfold.cli.proposals import FilePlan
@@ -101,9 +101,7 @@ def _version(path: Path | None) -> tuple[int, int] | None:
     return status and (status.st_size, status.st_mtime_ns)
 
 
-def _copy_beside(
-    source: Source, plan: Plan, archive: SqliteArchive, earlier: str
-) -> dict[str, Any]:
+def _copy_beside(source: Source, plan: Plan, archive: Store, earlier: str) -> dict[str, Any]:
     view = source.document.view
     if source.path is None or not isinstance(view, TranscriptView):
         raise UsageError(f"{source.path} is no Claude Code transcript; name it as a file")
@@ -134,7 +132,7 @@ def _note_transcripts(
     source: Source,
     written: files.Document,
     output: Path | None,
-    archive: SqliteArchive,
+    archive: Store,
     conversation: str,
 ) -> None:
     """While a transcript exists, the archive keeps its originals."""

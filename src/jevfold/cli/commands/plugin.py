@@ -3,8 +3,10 @@
 import argparse
 import sys
 import time
+from pathlib import Path
 
 from jevfold.cli import Exit, flags, terminal
+from jevfold.settings.urls import scheme_of
 
 _COMPACTIONS_SHOWN = 5
 
@@ -34,8 +36,9 @@ class Uninstall:
         from jevfold.hosts.claude_code.installation import uninstall
 
         terminal.show("The plugin is removed." if uninstall() else "The plugin is not installed.")
-        if (path := own_archive().path).exists():
-            terminal.show(f"The archive stays in {path}.")
+        location = own_archive().location
+        if scheme_of(location) or Path(location).exists():
+            terminal.show(f"The archive stays in {location}.")
         return Exit.OK
 
 

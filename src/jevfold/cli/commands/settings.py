@@ -8,6 +8,7 @@ import argparse
 from jevfold.cli import Exit, flags, terminal
 from jevfold.settings.fields import assignment, dotted, listed
 from jevfold.settings.home import PROJECT_FILE, user_file
+from jevfold.settings.urls import without_password
 
 _SOURCE_COLUMN = 40
 
@@ -22,6 +23,7 @@ def run(args: argparse.Namespace) -> Exit:
     settings = flags.settings_from(args)
     sources = settings.sources
     shown = [(key, value) for key, value in listed(settings) if key in sources or not args.changed]
+    shown = [(key, without_password(v) if isinstance(v, str) else v) for key, v in shown]
     if args.json:
         terminal.show_json(
             {dotted(k): {"value": v, "source": sources.get(k, "default")} for k, v in shown}
