@@ -14,7 +14,7 @@ from jevfold import SqliteArchive, files
 from jevfold.core.view import Edits, Text
 from jevfold.formats.recognition import view_of
 from promises.reading import shown
-from rig.messages import reads
+from rig.messages import assistant, code, reads, user
 
 FROZEN = Path(__file__).parent / "format1"
 ORIGINALS = json.loads((FROZEN / "originals.json").read_text())
@@ -85,3 +85,12 @@ def test_a_later_compaction_reads_every_marker_and_brings_the_originals_back(fro
     notes = (part for part in view_of(result.messages).parts if isinstance(part, Text))
     assert not [note for note in notes if "[jevfold" in note.text]
     assert {id: result.recall(id) for id in ORIGINALS} == ORIGINALS
+
+
+def test_a_history_with_only_notes_left_gets_no_call_of_a_guessed_api(frozen):
+    view = files.convert(files.load(FROZEN / "transcript.jsonl"), "anthropic").view
+    notes = [part.text for part in view.parts if isinstance(part, Text) and "[jevfold" in part.text]
+    history = [m for note in notes for m in (user(note), assistant(code("said", 40)))]
+    result = jevfold.compact([*history, user("Go on.")], 1000, **frozen)
+    assert result.stats.tokens_after < result.stats.tokens_before
+    assert "tool_use" not in str(result.messages) and " call" in shown(result)

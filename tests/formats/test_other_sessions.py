@@ -100,6 +100,7 @@ FOREIGN = {
     "Qwen Code": [QWEN, QWEN],
     "Gemini CLI": [{"sessionId": "s", "projectHash": "p", "messages": []}],
     "UI messages": [[{"role": "user", "parts": [{"type": "text", "text": "Hello."}]}]],
+    "UI": [[{"role": "assistant", "content": "", "toolInvocations": [{"result": "a"}]}]],
     "LangChain": [[{"type": "human", "data": {"content": "Hello."}}]],
     "pi's": [[{"role": "toolResult", "content": []}]],
 }

@@ -221,3 +221,79 @@ def test_geminis_own_objects_fold_twice_though_their_calls_have_no_ids():
     assert all(part.thought_signature and not part.function_call.id for part in calls)
     assert second.stats.tokens_after <= 12_100
     assert "read_file a0.py" in str(second.messages)
+
+
+def spelled(api, messages):
+    return [made for message in messages for made in dialects.FORMATS[api][0](message)]
+
+
+@pytest.mark.parametrize("on_part", [False, True])
+def test_vercels_moving_cache_mark_keeps_the_plan(on_part):
+    done, history = [], spelled("vercel", [TASK, *reads(12)])
+    compactor = jevfold.Compactor(window_tokens=20_000, on_compaction=done.append)
+    for _ in range(4):
+        marked = copy.deepcopy(history)
+        holder = marked[-1]["content"][-1] if on_part else marked[-1]
+        holder["providerOptions"] = {"anthropic": {"cacheControl": {"type": "ephemeral"}}}
+        assert json.dumps(compactor.prepare(marked, "c")).count("cacheControl") == 1
+        history += spelled("vercel", [assistant("Ok."), user("Go on.")])
+    assert len(done) == 1
+
+
+def test_vercels_approvals_and_server_results_stay_with_their_calls():
+    asked, answered = spelled("vercel", step("Bash", code("log"), id="x", command="make"))
+    asked["content"].append({"type": "tool-approval-request", "approvalId": "a", "toolCallId": "x"})
+    answered["content"].insert(0, {"type": "tool-approval-response", "approvalId": "a"})
+    search = {"toolCallId": "s", "toolName": "search"}
+    served = [
+        {"type": "tool-call", **search, "input": {}, "providerExecuted": True},
+        {"type": "tool-result", **search, "output": {"type": "text", "value": "Found."}},
+    ]
+    reply = {"role": "assistant", "content": [{"type": "text", "text": code("said", 200)}, *served]}
+    history = [
+        TASK,
+        asked,
+        answered,
+        reply,
+        *spelled("vercel", [TASK, *reads(9), assistant("Ok."), TASK]),
+    ]
+    output = jevfold.compact(history, 2000).messages
+    assert output[1] is asked
+    assert [block["type"] for block in output[2]["content"]] == [
+        "tool-approval-response",
+        "tool-result",
+    ]
+    assert (output[2]["role"], output[3]["role"], output[3]["content"][-2:]) == (
+        "tool",
+        "assistant",
+        served,
+    )
+
+
+@pytest.mark.parametrize("calls_have_ids", [False, True])
+def test_geminis_responses_without_ids_stay_in_the_order_of_their_calls(calls_have_ids):
+    names = ["Bash", "Write", "Bash"]
+    ids = [{"id": f"c{n}"} if calls_have_ids else {} for n in range(3)]
+    shot = {"parts": [{"inlineData": {"mimeType": "image/png", "data": "AAAA"}}]}
+    calls = [
+        {"functionCall": {"name": name, "args": {}, **id}}
+        for name, id in zip(names, ids, strict=True)
+    ]
+    responses = [
+        {"functionResponse": {"name": name, "response": {"output": code(name)}, **shot}}
+        for name in names
+    ]
+    history = [
+        *spelled("gemini", [TASK]),
+        {"role": "model", "parts": calls},
+        {"role": "user", "parts": responses},
+    ]
+    history += spelled("gemini", [assistant("Done."), TASK])
+    _, asked, answered, *_ = jevfold.compact(history, 9000, keep=["Write"]).messages
+    assert [part["functionCall"]["name"] for part in asked["parts"]] == ["Write", "recall"]
+    assert [part["functionResponse"]["name"] for part in answered["parts"]] == ["Write", "recall"]
+
+
+def test_a_call_is_answered_without_its_block_too():
+    answer = jevfold.Compactor().answer({"name": "recall", "args": {"query": "words"}}, "c")
+    assert "Nothing" in answer["functionResponse"]["response"]["output"]

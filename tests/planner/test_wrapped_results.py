@@ -20,6 +20,8 @@ LOG = "\n".join([code("before", 200), "E   AssertionError: Brücke", code("after
         {"output": LOG, "exit_code": 1, "error": None},
         {"returncode": 2, "stdout": LOG},
         {"output": LOG, "metadata": {"exit_code": 1}},
+        {"status": "failed", "error": LOG, "id": 3},
+        {"content": [{"type": "text", "text": json.dumps({"exit_code": 1, "output": LOG})}]},
         {"isError": True, "content": [{"type": "text", "text": LOG}]},
     ],
 )
@@ -85,3 +87,26 @@ def test_a_paste_that_answers_a_block_of_code_is_still_the_users():
     turns = [m for n in range(9) for m in (assistant("```\nmake\n```"), user(code(f"paste{n}")))]
     history = [TASK, *turns]
     assert jevfold.compact(history).messages == history
+
+
+RULES = "\n".join(f"Rule {n}: never touch the table of staging_{n}." for n in range(12))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"Observation: the totals are off.\n{RULES}",
+        f"[execute_command for 'make'] Result:\n{code('log', 9)}\n<feedback>\n{RULES}\n</feedback>",
+    ],
+)
+def test_a_persons_words_that_look_like_output_stay(words):
+    work = [m for n in range(12) for m in cline(n, code(f"m{n}"))]
+    assert words in shown(jevfold.compact([TASK, assistant("Yes?"), user(words), *work]))
+
+
+def test_a_file_of_json_keeps_its_own_lines():
+    lines = [json.dumps({"n": n, "text": code(f"record{n}", 30)}) for n in range(30)]
+    read = step("Read", "\n".join(lines), file_path="data.jsonl")
+    result = jevfold.compact([TASK, *read, *PAUSE], 3000)
+    assert " of 30 lines]" in shown(result)
+    assert result.recall(result.decisions[1].excerpts[-1].id, "11") == lines[10]

@@ -11,14 +11,15 @@ _BYTE_TO_ID_CHARACTER = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
 _GUTTER = re.compile(r"^( {0,8})(\d{1,7})(→|\t)", re.MULTILINE | re.ASCII)
 _GUTTER_SEARCH_CHARS = 600
 
-OriginalKind = Literal["result", "argument", "text", "thinking", "media", "ledger"]
+OriginalKind = Literal["result", "json", "argument", "text", "thinking", "media", "ledger"]
 
 
 class Original(NamedTuple):
     """`source` says where it came from, such as "Read src/app.py".
 
     Lines end at "\\n" alone, and count from `first_line`, so that the ranges in a fold of a
-    numbered listing are the file's own line numbers. Media is the JSON of its block. A ledger
+    numbered listing are the file's own line numbers. Those of "json", a result in JSON, count its
+    layout in lines. Media is the JSON of its block. A ledger
     lists the units that one note stands for, with the ids of their long texts.
     """
 

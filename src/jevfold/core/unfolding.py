@@ -60,7 +60,7 @@ def id_of_fold(text: str) -> str | None:
 
 def _is_faithful(fold: Fold, original: Original) -> bool:
     texts = {original.text, readable(original.text)} if fold.passages else ()
-    forms = [encodable(text).split("\n") for text in texts]  # release 0.1 did not lay out JSON
+    forms = [encodable(text).split("\n") for text in texts]
     # The archive keeps one numbering for a text, but a listing can also be met as plain text.
     return all(
         any(_shows(passage, lines, first) for lines in forms for first in (original.first_line, 1))

@@ -15,7 +15,7 @@ from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.history import History, Piece, Unit
 from jevfold.core.limits import MAX_BLOCKS, check_limit
 from jevfold.core.listing import Listed, Listing, Originals, read_listing
-from jevfold.core.original import OriginalKind
+from jevfold.core.original import OriginalKind, id_of
 from jevfold.core.plan import UnitKind
 from jevfold.core.text.json_lines import readable
 from jevfold.core.text.rows import Rows
@@ -43,12 +43,15 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
     pieces: list[Piece] = []
     marks: list[str | None] = []
     extra_turns = 0
+    # With no call to go by, the format is not known well enough to write a log's call in it.
+    has_calls = any(isinstance(part, Call) for part in parts)
     for unit in _group(parts):
         unit.turn += extra_turns
         unit.last_turn += extra_turns
         if listing := _listing_behind(unit, parts, originals):
             marks.append(listing.newest_call)
-            extra_turns += _add_logged(unit, listing.items, parts, originals, units, pieces)
+            items = [item._replace(is_shown=item.is_shown and has_calls) for item in listing.items]
+            extra_turns += _add_logged(unit, items, parts, originals, units, pieces)
             continue
         unit.number, start, first = len(units), len(pieces), parts[unit.parts[0]]
         if unit.kind == "call":
@@ -224,7 +227,7 @@ def _logged_piece(unit: Unit, kind: OriginalKind, listed: str, originals: Origin
         return Piece(unit.number, unit.parts[0], "media", "image", "", block, False)
     text = original.text if original else listed
     if kind == "result":
-        return _result_piece(unit, unit.parts[0], text)
+        return _result_piece(unit, unit.parts[0], text, originals)
     return Piece(unit.number, unit.parts[0], kind, kind, text)
 
 
@@ -254,18 +257,21 @@ def _add_call(unit: Unit, parts: Sequence[Part], originals: Originals, pieces: l
             unit.was_folded |= text is not part.text
             unit.failed |= part.failed
             unit.call_id = part.call_id
-            pieces.append(_result_piece(unit, index, text))
+            pieces.append(_result_piece(unit, index, text, originals))
         else:
             pieces.append(_plain_piece(unit, index, part))
 
 
-def _result_piece(unit: Unit, index: int, text: str) -> Piece:
+def _result_piece(unit: Unit, index: int, text: str, originals: Originals) -> Piece:
     refolds = id_of_fold(text)
     piece = Piece(unit.number, index, "result", "result", text, None, not refolds, refolds)
-    if unit.tool_kind is not ToolKind.READ:  # a file may hold any JSON
-        unit.failed |= flags_failure(text)
+    if unit.tool_kind is ToolKind.READ:  # a file may hold any JSON, and keeps its own lines
+        return piece
+    unit.failed |= flags_failure(text)
     if (lines := readable(text)) is not text:
-        piece.text, piece.as_given = lines, text
+        archived = originals.get(id_of(text))
+        if archived is None or archived.kind == "json":  # else its lines are numbered already
+            piece.text, piece.as_given = lines, text
     return piece
 
 

@@ -55,7 +55,13 @@ class BlocksView:
         """By the identity of the block that each is read as."""
         self._given = [self._read(at) for at in range(len(messages))]
         self._inner = AnthropicView(self._given)
-        self.parts = self._inner.parts
+        # A block that passes through, such as a request for approval, may name a call.
+        unknown = (b["block"] for m in self._given for b in m["content"] if b["type"] == "unknown")
+        named = {str(block.get("toolCallId")) for block in unknown}
+        self.parts = [
+            part._replace(anchored=True) if isinstance(part, Call) and part.id in named else part
+            for part in self._inner.parts
+        ]
 
     def extra_fields(self, edits: Edits) -> str:
         losing = (self._fields[at] for at in self._inner.losing_messages(edits))
@@ -115,7 +121,9 @@ class BlocksView:
         dialect, fields = self._dialect, {} if at is None else self._fields[at]
         olds = [] if at is None else self._blocks[at]
         apart = dialect.RESULTS_ROLE
-        runs = groupby(new["content"], lambda block: bool(apart) and block["type"] == "tool_result")
+        kinds = ["tool_result"] * bool(apart and new["role"] == "user")
+        kinds += ["unknown"] * (fields.get("role") == "tool")
+        runs = groupby(new["content"], lambda block: block["type"] in kinds)
         for are_results, run in runs:
             blocks: list[Any] = []
             for block in run:

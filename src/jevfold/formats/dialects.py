@@ -30,7 +30,16 @@ class Bedrock(Dialect):
             said = reasoning.get("reasoningText") or {"signature": "redacted"}
             return _thinking(said.get("text"), said.get("signature"))
         kind = next((kind for kind in ("image", "document") if kind in block), None)
-        return _media(kind, (block[kind].get("source") or {}).get("bytes"), block) if kind else None
+        return (
+            _media(
+                kind,
+                (block[kind].get("source") or {}).get("bytes"),
+                f"image/{block[kind].get('format')}",
+                block,
+            )
+            if kind
+            else None
+        )
 
     def write(self, new: Block, old: Fields | None) -> Block:
         if new["type"] == "text":
@@ -77,7 +86,10 @@ class Vercel(Dialect):
         if kind in ("image", "image-data", "file", "file-data", "media"):
             is_image = str(block.get("mediaType") or kind).startswith("image")
             return _media(
-                "image" if is_image else "document", block.get("data") or block.get("image"), block
+                "image" if is_image else "document",
+                block.get("data") or block.get("image"),
+                block.get("mediaType"),
+                block,
             )
         return None
 
@@ -120,7 +132,11 @@ class Gemini(Dialect):
     def __init__(self) -> None:
         self._call, self._response = "functionCall", "functionResponse"
         self._signature: tuple[str, str | bytes] = "thoughtSignature", UNSIGNED
-        self._has_ids = False
+        self._with_ids: set[str] = set()
+        """The keys of the blocks that this history gives ids."""
+        self._waiting: list[tuple[str, str]] = []
+        """The name and id of each call of the last reply that has no response yet."""
+        self._is_answering = False
 
     def read(self, block: Fields) -> Block | None:
         for key in ("thoughtSignature", "thought_signature"):
@@ -131,33 +147,57 @@ class Gemini(Dialect):
             if self._signature[0] == "thoughtSignature":
                 self._signature = "thought_signature", UNSIGNED.encode()
         if call := block.get(self._call):
-            self._has_ids |= bool(call.get("id"))
-            return _call(call.get("id") or call["name"], call["name"], call.get("args"))
-        if (result := block.get(self._response)) and not result.get("parts"):
+            return _call(self._id_of_call(call), call["name"], call.get("args"))
+        if result := block.get(self._response):
             response = result.get("response") or {}
             only = _only_text(response)
-            text = response[only] if only else _json(response)
-            return _result(result.get("id") or result["name"], [_text(text)], only == "error")
-        if result:  # its own parts hold media, which stays as it is
-            return _result(result.get("id") or result["name"], [_unknown(result)], False)
+            media = (self.read(part) or _unknown(part) for part in result.get("parts") or ())
+            content = [_text(response[only] if only else _json(response)), *media]
+            return _result(self._id_of_response(result), content, only == "error")
         if isinstance(block.get("text"), str):
             return _thinking(block["text"], None) if block.get("thought") else _text(block["text"])
         if data := block.get("inlineData") or block.get("inline_data"):
-            is_image = str(data.get("mimeType") or data.get("mime_type")).startswith("image")
-            return _media("image" if is_image else "document", data.get("data"), block)
+            media_type = data.get("mimeType") or data.get("mime_type")
+            is_image = str(media_type).startswith("image")
+            return _media("image" if is_image else "document", data.get("data"), media_type, block)
         return None
 
     def write(self, new: Block, old: Fields | None) -> Block:
         if new["type"] == "text":
             return {**(old if old and old.get("text") else {}), "text": new["text"]}
         key = self._call if new["type"] == "tool_use" else self._response
-        id = {"id": new.get("id") or new["tool_use_id"]} if self._has_ids else {}
+        id = {"id": new.get("id") or new["tool_use_id"]} if key in self._with_ids else {}
         given = old[key] if old else id | {"name": new.get("name") or new["tool"]}
         if new["type"] == "tool_use":
             return {**(old or {}), key: {**given, "args": new["input"]}}
-        text = new["content"][0]["text"] if old else new["content"]
+        content = new["content"] if old else [_text(new["content"])]
+        text = "\n".join(block["text"] for block in content if block["type"] == "text")
+        if parts := given.get("parts"):
+            given = {
+                **given,
+                "parts": [p for p in parts if (self.read(p) or _unknown(p)) in content],
+            }
         response = {_only_text(given.get("response") or {}) or "output": text}
         return {**(old or {}), key: {**given, "response": response}}
+
+    def _id_of_call(self, call: Fields) -> str:
+        """Ids are optional. Without them, responses answer the calls of their name in order."""
+        if self._is_answering:
+            self._waiting, self._is_answering = [], False
+        self._with_ids.update([self._call] if call.get("id") else ())
+        self._waiting.append(
+            (call["name"], call.get("id") or f"{len(self._waiting)} {call['name']}")
+        )
+        return self._waiting[-1][1]
+
+    def _id_of_response(self, response: Fields) -> str:
+        self._is_answering, given = True, response.get("id")
+        self._with_ids.update([self._response] if given else ())
+        same = [call for call in self._waiting if call[1] == given]
+        for call in same or [call for call in self._waiting if call[0] == response["name"]]:
+            self._waiting.remove(call)
+            return call[1]
+        return str(given or response["name"])
 
     def settled(self, blocks: list[Any]) -> list[Any]:
         """The first call of a step carries the signature, and it may have left."""
@@ -198,14 +238,14 @@ def _unknown(block: Fields) -> Block:
     return {"type": "unknown", "block": block}
 
 
-def _media(kind: str, data: object, block: Fields) -> Block:
-    """The archive gets it in Anthropic's form, with the rest of its own fields beside."""
+def _media(kind: str, data: object, media_type: object, block: Fields) -> Block:
+    """As the archive gets it. A file, or an image at some address, keeps its own fields too."""
     encoded = base64.b64encode(data).decode() if isinstance(data, bytes) else data
-    return {
-        "type": kind,
-        "source": {"type": "base64", "data": encoded},
-        "given": _without(block, data),
-    }
+    media = {"type": kind, "source": {"type": "base64", "media_type": media_type, "data": encoded}}
+    is_plain = (
+        kind == "image" and media_type and isinstance(encoded, str) and ":" not in encoded[:9]
+    )
+    return media if is_plain else media | {"given": _without(block, data)}
 
 
 def _without(value: Any, data: object) -> Any:

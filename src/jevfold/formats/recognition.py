@@ -68,9 +68,11 @@ def format_of(messages: Sequence[Any]) -> Format:
 def _signs(message: Any, at: int) -> Iterator[tuple[Format, bool]]:
     """The formats that the message points to, and for each whether that is proof or a hint."""
     type, role, content = (_field(message, key) for key in ("type", "role", "content"))
-    if (parts := _field(message, "parts")) is not None:
-        if isinstance(parts, list) and parts and _field(parts[0], "type"):
-            raise _foreign("the Vercel AI SDK's UI messages", "use its convertToModelMessages")
+    parts = _field(message, "parts")
+    has_typed_parts = isinstance(parts, list) and parts and _field(parts[0], "type")
+    if has_typed_parts or _field(message, "toolInvocations"):
+        raise _foreign("the Vercel AI SDK's UI messages", "use its convertToModelMessages")
+    if parts is not None:
         yield "gemini", True
     elif role == "toolResult":
         raise _foreign("pi's messages", "give the command line its session file")

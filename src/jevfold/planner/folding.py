@@ -42,6 +42,7 @@ class OriginalsOfPieces(dict[int, Original]):
         if piece.kind in ("argument", "media"):
             source += f" ({piece.name})"
         kind = "text" if unit.is_text else piece.kind  # only such an original unfolds into a text
+        kind = "json" if piece.as_given else kind
         self[number] = Original(id_of(text), kind, source, text, self._first_lines[number])
         return self[number]
 

@@ -71,7 +71,7 @@ def checked(query: object) -> str:
 
 def _hit(original: Original, query: Query, stored: float | None) -> Hit:
     id, kind, source, text, first_line = original
-    text = "" if kind == "media" else readable(text) if kind == "result" else text
+    text = "" if kind == "media" else readable(text) if kind == "json" else text
     lowered = text.lower()
     if (read := as_read(text)) != text and _matches(read.lower(), query) > _matches(lowered, query):
         text, lowered = read, read.lower()

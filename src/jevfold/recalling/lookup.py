@@ -53,7 +53,7 @@ def addressed(original: Original, lines: Lines) -> Original:
 
 
 def laid_out(original: Original) -> Original:
-    text = readable(original.text) if original.kind == "result" else original.text
+    text = readable(original.text) if original.kind == "json" else original.text
     return original if text is original.text else original._replace(text=text)
 
 

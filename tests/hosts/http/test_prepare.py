@@ -12,6 +12,7 @@ import pytest
 from jevfold import Compactor, MemoryArchive
 from rig.http_server import post, serving
 from rig.judge_server import conversation, exchange, output_of
+from rig.messages import code, reads, step, user
 
 EXAMPLE = Path(__file__).parents[3] / "examples/http_loop.mjs"
 
@@ -108,3 +109,14 @@ def test_the_node_example_compacts_and_recalls(http):
     done = subprocess.run(["node", EXAMPLE], env=environment, capture_output=True, text=True)
     assert "Compacted" in done.stdout, done.stderr
     assert done.stdout.endswith("From the archive: order 1150 was taken by host web2.\n")
+
+
+def test_recall_gives_only_what_the_prepared_history_still_holds(http):
+    def found_after(output):
+        history = [user("Go."), *step("Bash", output, id="env", command="env"), *work]
+        post(http, "/prepare", {"conversation": "scrubbed", "history": history, "force": True})
+        return post(http, "/recall", {"conversation": "scrubbed", "query": "PAY_TOKEN"}).text
+
+    work = reads(20)
+    assert "sk_example" in found_after(f"{code('setting', 300)}\nPAY_TOKEN=sk_example")
+    assert "sk_example" not in found_after("[removed]")

@@ -1,6 +1,7 @@
 """What a caller has taken out of its history does not come back."""
 
 import json
+import re
 
 import pytest
 
@@ -36,3 +37,17 @@ def test_neither_recall_nor_automatic_recall_gives_it_in_any_process(tmp_path, c
 
     first.prepare(history(OUTPUT), "c")
     assert SECRET in compactor().recall("PAYMENT_SECRET_KEY", "c")
+
+
+def test_while_a_history_only_grows_all_that_ever_left_it_can_be_recalled():
+    done = []
+    compactor = jevfold.Compactor(window_tokens=40_000, on_compaction=done.append)
+    grown = history(OUTPUT)
+    grown[2] = grown[2] | {"trace_ref": "x1"}
+    first_ids = re.findall(r"\[jevfold (\w{10})", str(compactor.prepare(grown, "c")))
+    for round in range(2):
+        grown += [*reads(40, f"more{round}_"), assistant("Done."), user("Go on.")]
+        compactor.prepare(grown, "c")
+    assert len(done) == 3
+    assert not any("Recall failed" in compactor.recall(id, "c") for id in first_ids)
+    assert "x1" in compactor.recall("trace_ref", "c")

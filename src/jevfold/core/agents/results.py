@@ -27,7 +27,7 @@ _DECISIONS = ("denied", "rejected", "approved", "guidance")
 _HEAD_CHARS = 1000
 
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
-_FLAG = re.compile(r'"(?:exit_?[cC]ode|return_?code|is_?[eE]rror|success|ok|status|error)":')
+_FLAG = re.compile(r'"(?:exit_?[cC]ode|return_?code|is_?[eE]rror|success|ok|status|error)\\?":')
 _decode = json.JSONDecoder(strict=False).raw_decode
 _SKILL_RECEIPT = re.compile(r'Skill ".{1,200}" completed')
 _SHORTEST_SKILL_BODY = 200
@@ -83,8 +83,15 @@ def flags_failure(result: str) -> bool:
         or any(fields.get(key) is True for key in ("isError", "is_error"))
         or any(fields.get(key) is False for key in ("success", "ok"))
         or fields.get("status") == "error"
-        or (bool(fields.get("error")) and len(fields) <= 2)
+        or (bool(fields.get("error")) and (len(fields) <= 2 or fields.get("status") == "failed"))
+        or any(flags_failure(text) for text in _texts_in(fields.get("content")))
     )
+
+
+def _texts_in(content: object) -> list[str]:
+    """MCP's list of content, whose text may be JSON again."""
+    blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+    return [block["text"] for block in blocks if isinstance(block.get("text"), str)]
 
 
 def is_skill_body(kind: ToolKind, failed: bool, result: str) -> bool:

@@ -3,16 +3,17 @@
 import json
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jevfold.api import Compaction
 from jevfold.api import compact as compact_once
-from jevfold.archive import OneConversation, Store, own_archive
+from jevfold.archive import FullArchive, OneConversation, Store, own_archive
 from jevfold.core.plan import Decision
 from jevfold.errors import ArchiveError, JevfoldError, NotFoundError, UsageError
 from jevfold.hosts.http import bodies, names
 from jevfold.hosts.loop import Compactor
 from jevfold.hosts.loop.calls import read_call
+from jevfold.hosts.loop.held import HeldArchive
 from jevfold.hosts.serving.replies import (
     Refusal,
     Reply,
@@ -105,6 +106,7 @@ def prepare(caller: Caller, request: bodies.PrepareRequest) -> Reply:
         request.history,
         name,
         force=request.force,
+        is_whole=request.is_whole,
         reported_tokens=request.reported_tokens,
     )
     stats = _made.pop().stats if _made else None
@@ -131,10 +133,11 @@ def recall(caller: Caller, request: bodies.RecallRequest) -> Reply:
     archive, name = caller.archive, caller.name_of(request.conversation)
     if not (names.is_handle(request.conversation) or archive.holds(name)):
         raise NotFoundError("nothing is archived for a conversation of this name")
+    held = cast(FullArchive, HeldArchive(archive, name))
     if request.paged:
-        text, rest = exact_page(OneConversation(archive, name), request.query, request.lines)
+        text, rest = exact_page(OneConversation(held, name), request.query, request.lines)
         return reply({"text": text, "next_lines": rest}, {"recalls": 1})
-    text = recall_whole(archive, name, request.query, request.lines)
+    text = recall_whole(held, name, request.query, request.lines)
     return reply({"text": text}, {"recalls": 1})
 
 

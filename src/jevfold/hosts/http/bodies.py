@@ -103,6 +103,7 @@ class PrepareRequest(BaseModel):
         None, description="The API's count of the previous request, cached tokens included."
     )
     force: bool = Field(False, description="Compact now, as after a request was too long.")
+    is_whole: bool = Field(True, description="False for a subagent's history under the same name.")
     auto_recall: bool = Field(True, description="Quote archived lines that a prompt names.")
     recall_name: ToolName = TOOL_NAME
 

@@ -70,6 +70,8 @@ def read_call(given: Any) -> ToolCall | None:
 
 
 def _read_keyed_call(block: Mapping[str, Any]) -> ToolCall | None:
+    if "name" in block:  # the call itself, without its block
+        block = {"toolUse" if "toolUseId" in block else "functionCall": block}
     key = next((key for key in _KEYED_RESULTS if block.get(key)), None)
     if key is None:
         return None

@@ -138,7 +138,7 @@ class Compactor:
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
             if force or state.session.is_due(usage, at_users_turn):
                 compaction = self._compact(state, usage)
-            state.held.record(request.keys, request.marked, request.thinking_ids, is_whole)
+            state.held.record(request, is_whole)
             if self._auto_recall and request.marked:
                 question, others = newest_question(request.parts)
                 if found := state.recalling.suggestion(question, lambda: others, request.offered):
@@ -252,7 +252,7 @@ class Compactor:
         start, session, draft = time.perf_counter(), state.session, state.request.draft()
         # A size that the caller set stands in place of the window's ceiling.
         proposal = session.propose(view_of(draft.messages), None if self._ceiling else usage)
-        messages, plan = session.commit(proposal), proposal.plan
+        messages, plan = state.recalling.commit(proposal), proposal.plan
         stats = plan.stats._replace(seconds=time.perf_counter() - start)
         patch = draft.patch_to(messages)
         state.request.add(patch._replace(tokens_left=stats.tokens_after))

@@ -15,6 +15,7 @@ from jevfold.formats.fields import CACHE_MARKS, cache_marks
 
 _NEVER_EDITED = ("system", "developer")
 _TEXT_TYPES = {"content": "text", "output": "input_text"}
+_OPTIONS, _MARK_OPTIONS = "providerOptions", ("cacheControl", "cachePoint", *CACHE_MARKS)
 _HOLDERS = tuple(_TEXT_TYPES)
 _TAKE_NO_MARK = ("thinking", "redacted_thinking")
 
@@ -68,6 +69,9 @@ def unmarked(message: Any) -> Any:
     if not isinstance(message, dict):
         return message
     fields = {key: value for key, value in message.items() if key not in CACHE_MARKS}
+    if isinstance(fields.get(_OPTIONS), dict):
+        options = _options(fields.pop(_OPTIONS), marks=False)
+        fields |= {_OPTIONS: options} if options else {}
     for key in (key for key in _HOLDERS if isinstance(fields.get(key), list)):
         fields[key] = [unmarked(block) for block in fields[key] if not _is_cache_point(block)]
     return fields
@@ -75,7 +79,7 @@ def unmarked(message: Any) -> Any:
 
 def copy_mark(source: Mapping[str, Any], edited: dict[str, Any]) -> None:
     """Mark the end of an edited message as the caller has marked the message it came from."""
-    edited |= cache_marks(source)
+    _add_marks(edited, _marks(source))
     for key in (key for key in _HOLDERS if isinstance(source.get(key), list) and edited.get(key)):
         if points := list(filter(_is_cache_point, source[key])):
             edited[key] += points
@@ -83,7 +87,29 @@ def copy_mark(source: Mapping[str, Any], edited: dict[str, Any]) -> None:
             if isinstance(edited[key], str):
                 edited[key] = [{"type": _TEXT_TYPES[key], "text": edited[key]}]
             takers = (b for b in reversed(edited[key]) if b.get("type") not in _TAKE_NO_MARK)
-            next(takers, dict[str, Any]()).update(mark)
+            _add_marks(next(takers, {}), mark)
+
+
+def _options(options: Mapping[str, Any], marks: bool) -> dict[str, Any]:
+    """The Vercel AI SDK keeps a mark among each provider's options. Gives those, or the others."""
+    chosen = {
+        provider: {k: v for k, v in given.items() if (k in _MARK_OPTIONS) == marks}
+        for provider, given in options.items()
+        if isinstance(given, dict)
+    }
+    return {provider: given for provider, given in chosen.items() if given}
+
+
+def _marks(holder: Mapping[str, Any]) -> dict[str, Any]:
+    given = holder.get(_OPTIONS)
+    options = _options(given, marks=True) if isinstance(given, dict) else {}
+    return cache_marks(holder) | ({_OPTIONS: options} if options else {})
+
+
+def _add_marks(holder: dict[str, Any], marks: Mapping[str, Any]) -> None:
+    holder |= cache_marks(marks)
+    for provider, given in marks.get(_OPTIONS, {}).items():
+        holder.setdefault(_OPTIONS, {}).setdefault(provider, {}).update(given)
 
 
 def _is_cache_point(block: object) -> bool:
@@ -97,9 +123,7 @@ def as_blocks(content: Any) -> Any:
 
 def _last_mark(content: object) -> dict[str, Any]:
     for block in reversed(content) if isinstance(content, list) else ():
-        if isinstance(block, dict) and (
-            mark := cache_marks(block) or _last_mark(block.get("content"))
-        ):
+        if isinstance(block, dict) and (mark := _marks(block) or _last_mark(block.get("content"))):
             return mark
     return {}
 

@@ -6,13 +6,14 @@ is recorded beside the plans.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 from zlib import crc32
 
 from jevfold.archive import FullArchive
 from jevfold.core.markers import MARKER
 from jevfold.core.original import Original
+from jevfold.hosts.loop.outgoing import Outgoing
 
 _PREFIX = "held:"  # keys have three fields, like those of patches, which pass them over
 _MOST_HITS = 4096
@@ -24,28 +25,36 @@ class HeldArchive:
     def __init__(self, archive: FullArchive, conversation: str) -> None:
         self._archive, self._conversation = archive, conversation
         self._known: tuple[str, frozenset[str]] = ("", frozenset())
+        self._archived: set[str] = set()
+        """Since the last record. No marker names some of them, such as a message's other fields."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._archive, name)
 
-    def record(
-        self,
-        keys: Sequence[str],
-        shown: Collection[str],
-        unnamed: Callable[[], Iterable[str]],
-        is_whole: bool,
-    ) -> None:
-        """`keys` are the plans' now. `unnamed` gives the ids that no marker names: thinking's.
+    def put(self, conversation: str, originals: Sequence[Original]) -> None:
+        self._archive.put(conversation, originals)
+        self._archived.update(original.id for original in originals)
 
-        A history that is not the whole one, such as a subagent's, only adds to what is held.
-        """
-        own = [key for key in keys if key.startswith(_PREFIX)]
+    def record(self, request: Outgoing, is_whole: bool) -> None:
+        """A history that is not the whole one, such as a subagent's, only adds to what is held."""
+        own, shown = [key for key in request.keys if key.startswith(_PREFIX)], request.marked
         signature = f"{'whole' if is_whole else 'part'}-{crc32(''.join(sorted(shown)).encode()):x}"
         is_new = not (own and own[-1].endswith(f":{signature}"))
-        if is_new and (shown or (keys and is_whole)):
-            ids = {*shown, *unnamed(), *(() if is_whole else self._held() or ())}
-            key = f"{_PREFIX}{len(own)}:{signature}"
-            self._archive.put_plan(self._conversation, key, json.dumps(sorted(ids)).encode())
+        if self._archived or (is_new and (shown or (request.keys and is_whole))):
+            patch, earlier = self._read(own[-1]) if own else ("", [])
+            ids = {*shown, *request.thinking_ids(), *self._archived}
+            if not is_whole or patch in request.chain:  # all that was held then still is
+                ids.update(earlier)
+            patch = "".join(request.chain[-1:]) if is_whole else patch
+            record = json.dumps([patch, sorted(ids)]).encode()
+            self._archive.put_plan(self._conversation, f"{_PREFIX}{len(own)}:{signature}", record)
+        self._archived = set()
+
+    def _read(self, key: str) -> tuple[str, list[str]]:
+        """The newest patch that the request was made under, and the ids that lead to the rest."""
+        stored = self._archive.get_plans(self._conversation, [key]).get(key, b'["", []]')
+        patch, ids = json.loads(stored)
+        return patch, ids
 
     def get(self, conversation: str, ids: Collection[str]) -> dict[str, Original]:
         held = self._held()
@@ -76,7 +85,7 @@ class HeldArchive:
         key, held = self._known
         if key != keys[-1]:
             key, held = keys[-1], frozenset()
-            wanted = set(json.loads(archive.get_plans(conversation, [key]).get(key, b"[]")))
+            wanted = set(self._read(key)[1])
             texts = {e.id for e in archive.contents(conversation) if e.kind != "ledger"}
             while wanted:  # only listings lead further, so only they are read
                 held |= wanted

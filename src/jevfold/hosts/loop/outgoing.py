@@ -63,7 +63,7 @@ class Outgoing:
 
         It comes from the history alone, so that every process arrives at the same figure.
         """
-        if self._chain and self._covered == len(self._history):  # it has been edited since
+        if self.chain and self._covered == len(self._history):  # it has been edited since
             return None
         start = None
         for at in reversed(range(len(self.parts))):
@@ -88,7 +88,7 @@ class Outgoing:
 
     def add(self, patch: Patch) -> None:
         """Store it, then apply what the store holds: another process may have come first."""
-        key = key_after(self._chain, self._prefixes)
+        key = key_after(self.chain, self._prefixes)
         self._store.put_plan(self._conversation, key, patch.to_bytes())
         self._follow()
 
@@ -106,7 +106,7 @@ class Outgoing:
             self.add(patch._replace(quote=quote, offered=keys))
 
     def _start_over(self) -> None:
-        self._chain: list[str] = []
+        self.chain: list[str] = []
         self._layout: list[Entry] = []
         self._marshalled: dict[str, bytes] = {}
         """Edited messages by their JSON, in the form that is quickest to copy from."""
@@ -122,11 +122,11 @@ class Outgoing:
         """Ask the store every time: another process may have compacted, or forgotten, meanwhile."""
         self.keys = self._store.plan_keys(self._conversation)
         chain = chain_for(self._prefixes, self.keys)
-        if chain[: len(self._chain)] != self._chain:
+        if chain[: len(self.chain)] != self.chain:
             self._start_over()
         if not self.continues(self.size):
             self.size = Size()
-        if new := chain[len(self._chain) :]:
+        if new := chain[len(self.chain) :]:
             stored = self._store.get_plans(self._conversation, new)
             if len(stored) < len(new):
                 raise ArchiveError(f"{self._conversation} was forgotten while it was in use")
@@ -137,7 +137,7 @@ class Outgoing:
     def _apply(self, key: str, patch: Patch) -> None:
         before = [*self._layout, *range(self._covered, length_of(key))]
         self._layout, self._covered = before[: patch.kept] + patch.entries, length_of(key)
-        self._chain.append(key)
+        self.chain.append(key)
         self.offered.update(patch.offered)
         if patch.tokens_left is not None:
             self.tokens_left, self._marshalled = patch.tokens_left, {}
