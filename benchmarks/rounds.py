@@ -23,6 +23,7 @@ from jevfold.session import engine
 
 WINDOW, RESERVE, TARGET = 200_000, 33_000, 80_000
 TYPED_SHARE = 0.2  # of the target, which typed words can always count on
+PASTE = 1500  # tokens past which a prompt may lose its middle, and is not counted
 NOTES = 50  # for a second note, and for ids that cost more than others
 
 
@@ -69,7 +70,7 @@ def play(runs, archive, rounds, full=WINDOW - RESERVE, target=TARGET, keep_prose
     for run in runs:
         measured = compact(run, 10**9)
         typed = [d for d in measured.decisions if d.kind == "typed"]
-        prompts += [d.excerpts[0].original for d in typed]
+        prompts += [d.excerpts[0].original for d in typed if d.tokens_before <= PASTE]
         typed_so_far += sum(d.tokens_before for d in typed)
         history += run
         size, seen = size + measured.stats.tokens_before, seen + measured.stats.tokens_before

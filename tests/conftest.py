@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -42,3 +44,9 @@ def scratch_home(tmp_path_factory, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
     return home
+
+
+@pytest.fixture(autouse=True)
+def same_call_ids(monkeypatch):
+    """Ids cost tokens, so a plan would otherwise depend on which tests ran before."""
+    monkeypatch.setattr("rig.messages._ids", count(5000))

@@ -91,3 +91,31 @@ def test_an_answer_that_left_is_named_and_leaves_no_marker_in_the_assistants_voi
     ]
     assert 0 < len(said) < 8 and not any("[jevfold" in text for text in said)
     assert "» answered [jevfold " in shown(result)
+
+
+def test_typed_words_past_their_share_outlast_a_skill_from_an_earlier_turn(compact):
+    prompts = [code(f"wish{number}", 12) for number in range(16)]
+    history = []
+    for prompt in prompts:
+        history += [user(prompt), assistant("Noted.")]
+    skill = "Base directory for this skill: /a\n" + code("skill", 200)
+    history += [user("Review.", skill), *reads(25, lines=60), assistant("Done."), user("Good.")]
+    typed = sum(d.tokens_before for d in compact(history, 10**6).decisions if d.kind == "typed")
+    text = shown(compact(history, int(typed / 0.45)))
+    assert all(prompt.strip() in text for prompt in prompts) and skill.strip() not in text
+
+
+@pytest.mark.parametrize(
+    "heading, kind",
+    [
+        ("Contents of /my work/CLAUDE.md (project instructions):", "instructions"),
+        ("Contents of /app/.claude/rules/api.md:", "instructions"),
+        ("You can use the following context:\n# claudeMd", "instructions"),
+        ("Note: /app/CLAUDE.md was modified by a linter.", "host"),
+        ("Here are the existing tasks:\n#1. [pending] Update CLAUDE.md", "host"),
+    ],
+)
+def test_a_notice_that_only_mentions_the_rules_file_is_not_taken_for_it(compact, heading, kind):
+    notice = f"<system-reminder>\n{heading}\nUse tabs.\n</system-reminder>"
+    result = compact([user("Start.", notice), assistant("Done.")], 10**6)
+    assert [d.kind for d in result.decisions] == ["typed", kind, "assistant"]

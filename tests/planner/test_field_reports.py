@@ -105,7 +105,7 @@ def test_no_cut_falls_inside_an_emoji(compact, offset):
 def test_of_two_calls_with_one_id_the_protected_one_is_untouched(compact):
     old = step("Read", code("old"), id="twin", file_path="old.py")
     new = step("Read", code("new", 30), id="twin", file_path="new.py")
-    result = compact([TASK, *old, *reads(5), *new], 2400)
+    result = compact([TASK, *old, *reads(5), *new], 3000)
     assert result.messages[-2:] == new
     assert code("old") not in shown(result)
 

@@ -67,8 +67,11 @@ class Budget:
         buy_in_order(selection, prose.of("opening", "summary"), share(_OPENING_SHARE, most))
         buy_in_order(selection, self._typed, share(_RULES_SHARE, most))
         buy_in_order(selection, prose["rules"], share(_RULES_SHARE, most))
-        buy_in_order(selection, prose.of("plan", "skill"), share(_PLAN_SHARE, most))
+        buy_in_order(selection, prose.of("plan", "new skill"), share(_PLAN_SHARE, most))
         buy_whole(selection, prose["new remarks"], share(_REMARKS_SHARE, most))
+        # A skill from before the newest prompt may be finished, so typed words go first.
+        buy_in_order(selection, self._typed, most)
+        buy_in_order(selection, prose["skill"], share(_PLAN_SHARE, most))
         traffic.buy(selection, min(work, limit - selection.spent))
 
         first = prose.of("typed", "rules", "last words", "replied to", "prompt", "opening")

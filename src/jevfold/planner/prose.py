@@ -110,6 +110,8 @@ class Prose:
 
     def _add_instructions(self, said: Said, is_for_project: bool) -> None:
         self["rules" if is_for_project else "old skills" if self["skill"] else "skill"].append(said)
+        if not (is_for_project or self["prompt"]):
+            self["new skill"].append(said)
 
     def _add_call(self, unit: Unit) -> None:
         history = self._history

@@ -15,7 +15,10 @@ _NUMBER = re.compile(r"\d+")
 _SUBJECT_CHARS = 60
 _SKILL = re.compile(r"Base directory for this skill:|<skill>|.{0,2000}?skills? were invoked", re.S)
 _PROJECT_RULES = re.compile(
-    r"# AGENTS\.md instructions|<user_instructions>|.{0,2000}?(?:CLAUDE(?:\.local)?\.md|claudeMd)",
+    r"# AGENTS\.md instructions|<user_instructions>"
+    # A heading must announce them. Many other notices mention CLAUDE.md in passing.
+    r"|<system-reminder>\s*(?:nested_memory|instructions):\n"
+    r"|<system-reminder>(?:.{0,2000}?\n)?(?:Contents of [^\n]{1,500}\.md\b|# claudeMd)",
     re.S,
 )
 
@@ -39,4 +42,5 @@ def is_summary(notice: str) -> bool:
 
 def is_project_rules(instructions: str) -> bool:
     """They hold for the whole conversation, while a skill or a command is for one task."""
-    return not _SKILL.match(instructions) and _PROJECT_RULES.match(instructions) is not None
+    text = instructions.lstrip()
+    return not _SKILL.match(text) and _PROJECT_RULES.match(text) is not None

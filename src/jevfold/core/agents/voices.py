@@ -2,14 +2,14 @@
 
 import re
 
+from jevfold.core.agents.notices import is_project_rules
 from jevfold.core.markers import OPENING
 from jevfold.core.view import Voice
 
 TYPED_MID_TURN = re.compile(r"The user sent (?:a new|the following) message")
-_INSTRUCTIONS = re.compile(
-    r"Base directory for this skill:|# AGENTS\.md instructions|<user_instructions>|<skill>"
-    r"|<system-reminder>.{0,2000}?"
-    r"(?:CLAUDE(?:\.local)?\.md|claudeMd|skills? were invoked|plan file)",
+_SKILL_OR_PLAN = re.compile(
+    r"Base directory for this skill:|<skill>"
+    r"|<system-reminder>.{0,2000}?(?:skills? were invoked|plan file)",
     re.DOTALL,
 )
 _HOST_TAG = re.compile(
@@ -37,15 +37,19 @@ def voice_of_user_text(text: str) -> Voice:
             return Voice.TYPED
         if text.startswith("<command-") and _COMMAND_WITH_WORDS.search(text):
             return Voice.HOST if "<command-name>/compact<" in text else Voice.TYPED
-        return Voice.INSTRUCTIONS if _INSTRUCTIONS.match(text) else Voice.HOST
+        return Voice.INSTRUCTIONS if _are_instructions(text) else Voice.HOST
     if (
         text == _TOOL_LOADED
         or text.startswith(_HOST_PROSE)
         or (text.startswith(OPENING) and _is_one_note(text))
     ):
         return Voice.HOST
-    return Voice.INSTRUCTIONS if _INSTRUCTIONS.match(text) else Voice.TYPED
+    return Voice.INSTRUCTIONS if _are_instructions(text) else Voice.TYPED
 
 
 def _is_one_note(text: str) -> bool:
     return text.endswith("]") and "\n" not in text
+
+
+def _are_instructions(text: str) -> bool:
+    return _SKILL_OR_PLAN.match(text) is not None or is_project_rules(text)
