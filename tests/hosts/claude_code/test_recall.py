@@ -254,7 +254,13 @@ def test_rewind_lists_only_what_the_user_typed(claude):
         claude.api.script.append(Reply([says("Here.")]))
         terminal.enter("NEXT-PROMPT", until="Here.")
         terminal.enter("/rewind", until="(current)")
-        listed = terminal.screen().rpartition("Restore the code")[2]
+
+        def listed():
+            """The line under each prompt, about its code changes, is drawn a moment later."""
+            menu = terminal.screen().rpartition("Restore the code")[2]
+            return set(re.findall(r"(\S.*?) *\n.*code", menu)) - {"/compact"}
+
+        typed = {"FIRST-PROMPT", "LAST-PROMPT", "NEXT-PROMPT"}
+        wait_for(lambda: listed() >= typed, terminal.screen)
+        assert listed() == typed
     assert "notice folded]" in claude.last_sent() and "HOOK-5" in claude.last_sent()
-    prompts = re.findall(r"(\S.*?) *\n.*code", listed)
-    assert set(prompts) - {"/compact"} == {"FIRST-PROMPT", "LAST-PROMPT", "NEXT-PROMPT"}
