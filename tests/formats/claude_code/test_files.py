@@ -66,7 +66,7 @@ def test_a_transcript_gathered_into_one_list_stays_one_list():
     [
         (b" \n", "empty"),
         (b'[{"role": "user",\n "content": ', "line 2 column"),
-        (TEXTS["message-lines"].encode() + b'\n{"role": 1,}', "line 3 column 12"),
+        (TEXTS["message-lines"].encode() + b'\n{"role": 1 2}', "line 3 column 12"),
         (b'{"model": "m"}', "expected a list of messages"),
         (b'{"messages": 3}', "must be a list"),
         (b"[" * 100_000, "nested"),
