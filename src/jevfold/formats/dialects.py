@@ -6,6 +6,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from jevfold.core.providers import UNSIGNED
+from jevfold.formats.anthropic_blocks import (
+    call_block,
+    media_block,
+    result_block,
+    text_block,
+    thinking_block,
+)
 from jevfold.formats.blocks import Block, Dialect
 from jevfold.formats.fields import Fields, as_mapping
 
@@ -18,9 +25,9 @@ class Bedrock(Dialect):
 
     def read(self, block: Fields) -> Block | None:
         if "text" in block:
-            return _text(block["text"])
+            return text_block(block["text"])
         if "json" in block:
-            return _text(_json(block["json"]))
+            return text_block(_json(block["json"]))
         if (call := block.get("toolUse")) and call.get("type") != "server_tool_use":
             return _call(call["toolUseId"], call["name"], call.get("input"))
         if result := block.get("toolResult"):
@@ -28,7 +35,7 @@ class Bedrock(Dialect):
             return _result(result["toolUseId"], inner, result.get("status") == "error")
         if reasoning := block.get("reasoningContent"):
             said = reasoning.get("reasoningText") or {"signature": "redacted"}
-            return _thinking(said.get("text"), said.get("signature"))
+            return thinking_block(said.get("text"), said.get("signature"))
         kind = next((kind for kind in ("image", "document") if kind in block), None)
         return (
             _media(
@@ -68,16 +75,18 @@ class Vercel(Dialect):
     def read(self, block: Fields) -> Block | None:
         kind, options = block.get("type"), block.get("providerOptions") or {}
         if kind == "text":
-            return _text(block["text"])
+            return text_block(block["text"])
         if kind == "reasoning":
-            return _thinking(block.get("text"), (options.get("anthropic") or {}).get("signature"))
+            return thinking_block(
+                block.get("text"), (options.get("anthropic") or {}).get("signature")
+            )
         if kind == "tool-call" and not block.get("providerExecuted"):
             self._is_gemini |= "thoughtSignature" in (options.get("google") or {})
             return _call(block["toolCallId"], block["toolName"], block.get("input"))
         if kind == "tool-result":
             output = block["output"]
             value, form = output.get("value", output.get("reason")), output["type"]
-            inner = [_text(value if isinstance(value, str) else _json(value))]
+            inner = [text_block(value if isinstance(value, str) else _json(value))]
             if form == "content":
                 inner = [self.read(item) or _unknown(item) for item in value]
             return _result(
@@ -95,7 +104,7 @@ class Vercel(Dialect):
 
     def write(self, new: Block, old: Fields | None) -> Block:
         if new["type"] == "text":
-            return {**(old if old and old["type"] == "text" else {}), **_text(new["text"])}
+            return {**(old if old and old["type"] == "text" else {}), **text_block(new["text"])}
         if new["type"] == "tool_use":
             call = {"type": "tool-call", "toolCallId": new["id"], "toolName": new["name"]}
             return {**(old or {}), **call, "input": new["input"]}
@@ -152,10 +161,14 @@ class Gemini(Dialect):
             response = result.get("response") or {}
             only = _only_text(response)
             media = (self.read(part) or _unknown(part) for part in result.get("parts") or ())
-            content = [_text(response[only] if only else _json(response)), *media]
+            content = [text_block(response[only] if only else _json(response)), *media]
             return _result(self._id_of_response(result), content, only == "error")
         if isinstance(block.get("text"), str):
-            return _thinking(block["text"], None) if block.get("thought") else _text(block["text"])
+            return (
+                thinking_block(block["text"], None)
+                if block.get("thought")
+                else text_block(block["text"])
+            )
         if data := block.get("inlineData") or block.get("inline_data"):
             media_type = data.get("mimeType") or data.get("mime_type")
             is_image = str(media_type).startswith("image")
@@ -170,7 +183,7 @@ class Gemini(Dialect):
         given = old[key] if old else id | {"name": new.get("name") or new["tool"]}
         if new["type"] == "tool_use":
             return {**(old or {}), key: {**given, "args": new["input"]}}
-        content = new["content"] if old else [_text(new["content"])]
+        content = new["content"] if old else [text_block(new["content"])]
         text = "\n".join(block["text"] for block in content if block["type"] == "text")
         if parts := given.get("parts"):
             given = {
@@ -210,28 +223,15 @@ class Gemini(Dialect):
 DIALECTS: Mapping[str, type[Dialect]] = {"gemini": Gemini, "bedrock": Bedrock, "vercel": Vercel}
 
 
-def _text(text: object) -> Block:
-    return {"type": "text", "text": text}
-
-
-def _thinking(text: object, signature: object) -> Block:
-    return {"type": "thinking", "thinking": text, "signature": signature}
-
-
 def _call(id: object, name: object, arguments: object) -> Block:
     given = (
         arguments if isinstance(arguments, Mapping) else {"input": arguments} if arguments else {}
     )
-    return {"type": "tool_use", "id": id, "name": name, "input": given}
+    return call_block(id, name, given)
 
 
 def _result(id: object, content: list[Block], failed: bool) -> Block:
-    return {
-        "type": "tool_result",
-        "tool_use_id": id,
-        "content": content or [_text("")],
-        "is_error": failed,
-    }
+    return result_block(id, content or [text_block("")], failed)
 
 
 def _unknown(block: Fields) -> Block:
@@ -241,7 +241,7 @@ def _unknown(block: Fields) -> Block:
 def _media(kind: str, data: object, media_type: object, block: Fields) -> Block:
     """As the archive gets it. A file, or an image at some address, keeps its own fields too."""
     encoded = base64.b64encode(data).decode() if isinstance(data, bytes) else data
-    media = {"type": kind, "source": {"type": "base64", "media_type": media_type, "data": encoded}}
+    media = media_block(kind, media_type, encoded)
     is_plain = (
         kind == "image" and media_type and isinstance(encoded, str) and ":" not in encoded[:9]
     )

@@ -6,6 +6,7 @@ Thinking is left out, because it is signed for a request that these messages onl
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from jevfold.formats.anthropic_blocks import call_block, media_block, result_block, text_block
 from jevfold.formats.repairs import NO_RESULT
 
 Record = dict[str, Any]
@@ -62,29 +63,29 @@ def _pi_messages(entries: list[Record]) -> list[Record]:
 def _of_pi_entry(entry: Record) -> Iterator[Record]:
     message = entry.get("message") or entry
     role, content = message.get("role") or entry.get("type"), message.get("content") or []
-    blocks = [_text(content)] if isinstance(content, str) else [*_pi_blocks(content)]
+    blocks = [text_block(content)] if isinstance(content, str) else [*_pi_blocks(content)]
     if role in ("compaction", "branch_summary"):
-        yield {"role": "user", "content": [_text(_SUMMARY.format(entry["summary"]))]}
+        yield {"role": "user", "content": [text_block(_SUMMARY.format(entry["summary"]))]}
     elif role == "assistant" and message.get("stopReason") not in ("aborted", "error"):
         yield {"role": "assistant", "content": blocks}
     elif role in ("user", "custom", "custom_message"):
         yield {"role": "user", "content": blocks}
     elif role == "toolResult":
-        result = _result(message["toolCallId"], blocks, bool(message.get("isError")))
+        result = result_block(message["toolCallId"], blocks, bool(message.get("isError")))
         yield {"role": "user", "content": [result]}
     elif role == "bashExecution" and not message.get("excludeFromContext"):
         ran = f"<bash-stdout>$ {message['command']}\n{message.get('output', '')}</bash-stdout>"
-        yield {"role": "user", "content": [_text(ran)]}
+        yield {"role": "user", "content": [text_block(ran)]}
 
 
 def _pi_blocks(content: list[Record]) -> Iterator[Record]:
     for block in content:
         if block["type"] == "text" and block["text"].strip():
-            yield _text(block["text"])
+            yield text_block(block["text"])
         elif block["type"] == "toolCall":
-            yield _call(block["id"], block["name"], block.get("arguments"))
+            yield call_block(block["id"], block["name"], block.get("arguments") or {})
         elif block["type"] == "image":
-            yield _image(block["mimeType"], block["data"])
+            yield media_block("image", block["mimeType"], block["data"])
 
 
 def opencode_stretches(export: Mapping[str, Any]) -> Stretches:
@@ -96,7 +97,7 @@ def opencode_stretches(export: Mapping[str, Any]) -> Stretches:
             break
         if info.get("summary") is True and not info.get("error"):
             summary = "\n".join(part["text"] for part in parts if part["type"] == "text")
-            stretches.append([{"role": "user", "content": [_text(_SUMMARY.format(summary))]}])
+            stretches.append([{"role": "user", "content": [text_block(_SUMMARY.format(summary))]}])
         else:
             stretches[-1] += (m for m in _of_opencode_message(info["role"], parts) if m["content"])
     return stretches
@@ -113,36 +114,20 @@ def _of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
         elif part["type"] == "text" and part["text"].strip() and not part.get("ignored"):
             is_hosts = part.get("synthetic") and not part["text"].startswith("<system-reminder>")
             said.append(
-                _text(
+                text_block(
                     f"<system-reminder>\n{part['text']}\n</system-reminder>"
                     if is_hosts
                     else part["text"]
                 )
             )
         elif part["type"] == "file" and part["url"].startswith("data:image/"):
-            said.append(_image(part["mime"], part["url"].partition(",")[2]))
+            said.append(media_block("image", part["mime"], part["url"].partition(",")[2]))
         elif part["type"] == "tool":
             state = part["state"]
             output = state.get("output", state.get("error") or NO_RESULT)
             is_cleared = (state.get("time") or {}).get("compacted")
             failed = state["status"] != "completed" or (state.get("metadata") or {}).get("exit")
-            said.append(_call(part["callID"], part["tool"], state.get("input")))
+            said.append(call_block(part["callID"], part["tool"], state.get("input") or {}))
             results.append(
-                _result(part["callID"], _CLEARED if is_cleared else output, bool(failed))
+                result_block(part["callID"], _CLEARED if is_cleared else output, bool(failed))
             )
-
-
-def _text(text: str) -> Record:
-    return {"type": "text", "text": text}
-
-
-def _image(media_type: str, data: str) -> Record:
-    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
-
-
-def _call(id: str, tool: str, arguments: object) -> Record:
-    return {"type": "tool_use", "id": id, "name": tool, "input": arguments or {}}
-
-
-def _result(id: str, content: object, failed: bool) -> Record:
-    return {"type": "tool_result", "tool_use_id": id, "content": content, "is_error": failed}

@@ -1,7 +1,8 @@
 """Carry a framework's own messages through a `Compactor`.
 
 Each part of a message goes in as an Anthropic message of one block, tagged with the indexes of its
-message and part. The tags come back, and only the messages that changed are rebuilt.
+message and part. The tags come back, and only the messages that changed are rebuilt. A result's
+blocks must begin with a text, so that they come back one for one.
 """
 
 import json
@@ -100,23 +101,6 @@ def compactor_from(given: Compactor | None, options: dict[str, Any]) -> Compacto
     if given and options:
         raise UsageError(f"give a Compactor or its options ({', '.join(options)}), not both")
     return given or Compactor(**options)
-
-
-def text_block(text: str) -> Block:
-    return {"type": "text", "text": text}
-
-
-def thinking_block(text: str, signature: str) -> Block:
-    return {"type": "thinking", "thinking": text, "signature": signature}
-
-
-def call_block(id: str, tool: str, arguments: dict[str, Any]) -> Block:
-    return {"type": "tool_use", "id": id, "name": tool, "input": arguments}
-
-
-def result_block(id: str, blocks: list[Block], failed: bool) -> Block:
-    """`blocks` begins with a text, so that they come back one for one."""
-    return {"type": "tool_result", "tool_use_id": id, "content": blocks, "is_error": failed}
 
 
 def is_log(now: Block, before: Block) -> bool:

@@ -15,6 +15,7 @@ from langchain_core.messages.tool import tool_call
 from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 
+from jevfold.formats.anthropic_blocks import call_block, result_block, text_block, thinking_block
 from jevfold.formats.fields import cache_marks
 from jevfold.frameworks import bridge
 from jevfold.frameworks.bridge import Block, Replacements
@@ -142,7 +143,7 @@ def _split(message: AnyMessage) -> Iterator[tuple[str, Block]]:
         yield from (("assistant", block) for _, block in _assistant_parts(message))
     elif isinstance(message, ToolMessage):
         blocks = [_user_block(item) for item in _result_items(message)]
-        yield "user", bridge.result_block(message.tool_call_id, blocks, message.status == "error")
+        yield "user", result_block(message.tool_call_id, blocks, message.status == "error")
     elif isinstance(message, HumanMessage):
         yield from (("user", _user_block(item)) for item in _items(message))
     else:
@@ -179,12 +180,12 @@ def _image_item(block: Block) -> dict[str, Any]:
 def _items(message: AnyMessage) -> list[Block]:
     content = message.content
     items = ([content] if content else []) if isinstance(content, str) else content
-    return [bridge.text_block(item) if isinstance(item, str) else item for item in items]
+    return [text_block(item) if isinstance(item, str) else item for item in items]
 
 
 def _result_items(message: ToolMessage) -> list[Block]:
     items = _items(message)
-    return items if items and _is_text(items[0]) else [bridge.text_block(""), *items]
+    return items if items and _is_text(items[0]) else [text_block(""), *items]
 
 
 def _is_text(item: Block) -> bool:
@@ -193,7 +194,7 @@ def _is_text(item: Block) -> bool:
 
 def _user_block(item: Block) -> Block:
     if _is_text(item):
-        return bridge.text_block(item["text"])
+        return text_block(item["text"])
     if item.get("type") in ("image", "image_url"):
         image: Any = HumanMessage([item]).content_blocks[0]
         if image.get("base64") or image.get("url"):
@@ -217,11 +218,11 @@ def _with_content(message: AnyMessage, items: list[Block], **fields: Any) -> Any
 
 def _assistant_parts(message: AIMessage) -> Iterator[tuple[Block | None, Block]]:
     """Each block, after the item of the content that it stands for, if there is one."""
-    calls = [bridge.call_block(c["id"] or "", c["name"], c["args"]) for c in message.tool_calls]
+    calls = [call_block(c["id"] or "", c["name"], c["args"]) for c in message.tool_calls]
     for item in _items(message):
         id = item.get("call_id") or item.get("id")
         if _is_text(item):
-            yield item, bridge.text_block(item["text"])
+            yield item, text_block(item["text"])
         elif item.get("type") in _THINKING:
             yield item, _thinking_block(item)
         elif item.get("type") in _ARGUMENTS_IN and (same := [c for c in calls if c["id"] == id]):
@@ -238,7 +239,7 @@ def _thinking_block(item: Block) -> Block:
     text = item.get("thinking") or item.get("reasoning") or summary
     fields = item | item.get("extras", {})
     hidden = next(filter(None, map(fields.get, ("signature", "data", "encrypted_content"))), "")
-    return bridge.thinking_block(text, str(hidden))
+    return thinking_block(text, str(hidden))
 
 
 def _log_message(block: Block) -> AnyMessage:
@@ -253,7 +254,7 @@ def _rebuilt_result(message: ToolMessage, block: Block) -> AnyMessage:
     if not isinstance(block["content"], str):
         return _with_content(message, list(map(_restored, items, block["content"])))
     marks = cache_marks(*items)
-    log: Any = [bridge.text_block(block["content"]) | marks] if marks else block["content"]
+    log: Any = [text_block(block["content"]) | marks] if marks else block["content"]
     return _log_message(block).model_copy(update={"content": log, "id": message.id})
 
 

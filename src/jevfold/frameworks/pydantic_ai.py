@@ -31,6 +31,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_core import to_jsonable_python
 
 from jevfold.errors import UsageError
+from jevfold.formats.anthropic_blocks import call_block, result_block, text_block, thinking_block
 from jevfold.frameworks import bridge
 from jevfold.frameworks.bridge import Block, Replacements
 from jevfold.hosts.loop import Compactor
@@ -127,18 +128,18 @@ def _image_item(block: Block) -> BinaryContent | ImageUrl:
 
 def _block(part: Any) -> Block:
     if isinstance(part, TextPart):
-        return bridge.text_block(part.content)
+        return text_block(part.content)
     if isinstance(part, ThinkingPart):
-        return bridge.thinking_block(part.content, part.signature or "")
+        return thinking_block(part.content, part.signature or "")
     # The framework reads back the calls that have a kind, such as its search for tools.
     if isinstance(part, ToolCallPart) and not part.tool_kind:
-        return bridge.call_block(part.tool_call_id, part.tool_name, part.args_as_dict())
+        return call_block(part.tool_call_id, part.tool_name, part.args_as_dict())
     if isinstance(part, ToolReturnPart):
         text = part.model_response_str(wrap_if_error=False)
-        blocks = [bridge.text_block(text), *map(_user_block, part.files)]
+        blocks = [text_block(text), *map(_user_block, part.files)]
         if part.tool_kind:
-            blocks = [bridge.text_block(""), bridge.fixed_block(text)]
-        return bridge.result_block(part.tool_call_id, blocks, part.outcome != "success")
+            blocks = [text_block(""), bridge.fixed_block(text)]
+        return result_block(part.tool_call_id, blocks, part.outcome != "success")
     content = getattr(part, "content", None) or getattr(part, "args", None) or ""
     return bridge.fixed_block(to_jsonable_python(content, bytes_mode="base64", fallback=str))
 
@@ -149,7 +150,7 @@ def _items(prompt: UserPromptPart) -> list[Any]:
 
 def _user_block(item: Any) -> Block:
     if isinstance(item, str | TextContent):
-        return bridge.text_block(item if isinstance(item, str) else item.content)
+        return text_block(item if isinstance(item, str) else item.content)
     if isinstance(item, ImageUrl):
         return bridge.image_block(None, None, item.url)
     if isinstance(item, BinaryContent) and item.is_image:
