@@ -152,8 +152,10 @@ class _Planner:
 
     def _replies_to_keep(self) -> set[int]:
         """Their turns. Where a format can give a log reasoning of its own, there are none."""
-        parts = self._history.parts if self._options.keep_replies else ()
-        thinking = (u for u in self._history.units if parts and u.kind == "thinking")
+        if not self._options.keep_replies:
+            return set()
+        parts = self._history.parts
+        thinking = (u for u in self._history.units if u.kind == "thinking")
         return {u.turn for u in thinking if not cast(Thinking, parts[u.parts[0]]).is_needed}
 
     def _with_all_prose(self, fixed: Selection) -> Draft | None:
