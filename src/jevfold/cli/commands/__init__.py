@@ -18,9 +18,9 @@ COMMANDS = {
     "settings": "show the settings in effect, and where each comes from",
     "serve": "compact and recall over HTTP",
     "mcp": "offer recall to an MCP client",
-    "install": "register the Claude Code plugin",
-    "uninstall": "remove the Claude Code plugin, and keep the archive",
-    "doctor": "check the plugin, and show its last compactions",
+    "install": "set up Claude Code, or another agent, to compact through jevfold",
+    "uninstall": "remove jevfold from an agent, and keep the archive",
+    "doctor": "check what is installed, and show the last compactions",
     "hook": "answer the plugin (it starts this by itself)",
     "demo": "compact a bundled conversation, and recall something from it",
 }
