@@ -6,6 +6,7 @@ blocks must begin with a text, so that they come back one for one.
 """
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -101,6 +102,16 @@ def compactor_from(given: Compactor | None, options: dict[str, Any]) -> Compacto
     if given and options:
         raise UsageError(f"give a Compactor or its options ({', '.join(options)}), not both")
     return given or Compactor(**options)
+
+
+def model_name(model: object) -> str | None:
+    names = (model, *(getattr(model, key, None) for key in ("model_name", "model", "model_id")))
+    return next((name for name in names if isinstance(name, str)), None)
+
+
+def seconds_since(then: float | None) -> float | None:
+    """Never negative, though another machine's clock may have given `then`."""
+    return None if then is None else max(0.0, time.time() - then)
 
 
 def is_log(now: Block, before: Block) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from jevfold.frameworks import bridge
 from jevfold.frameworks.bridge import Block, Replacements
 from jevfold.hosts.loop import Compactor
 
+_REPLIED_AT = "jevfold_time"
 _STAMP = "jevfold_conversation"
 
 _ToolOutput = ToolMessage | Command[Any]
@@ -100,7 +102,8 @@ class JevfoldMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _prepared(self, request: ModelRequest[Any], conversation: str) -> ModelRequest[Any]:
         replies = (m for m in reversed(request.messages) if isinstance(m, AIMessage))
-        usage = next((reply.usage_metadata for reply in replies), None)
+        last = next(replies, AIMessage(""))
+        usage = last.usage_metadata
         profile = getattr(request.model, "profile", None) or {}
         messages = bridge.prepared(
             self.compactor,
@@ -109,6 +112,8 @@ class JevfoldMiddleware(AgentMiddleware[Any, Any, Any]):
             ADAPTER,
             reported_tokens=usage["input_tokens"] if usage else None,
             model_window_tokens=profile.get("max_input_tokens"),
+            model=bridge.model_name(request.model),
+            idle_seconds=bridge.seconds_since(last.response_metadata.get(_REPLIED_AT)),
         )
         return request.override(messages=messages)
 
@@ -129,10 +134,9 @@ class JevfoldMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 def _stamped(response: ModelResponse[Any], conversation: str) -> ModelResponse[Any]:
+    stamps = {_STAMP: conversation, _REPLIED_AT: int(time.time())}
     messages = [
-        message.model_copy(
-            update={"response_metadata": message.response_metadata | {_STAMP: conversation}}
-        )
+        message.model_copy(update={"response_metadata": message.response_metadata | stamps})
         for message in response.result
     ]
     return replace(response, result=messages)

@@ -14,6 +14,7 @@ from agents import (
     CustomTool,
     FunctionTool,
     Handoff,
+    Model,
     RunConfig,
     ShellTool,
     ToolGuardrailFunctionOutput,
@@ -28,9 +29,11 @@ from jevfold.errors import JevfoldError, UsageError
 from jevfold.frameworks import bridge
 from jevfold.hosts.loop import Compactor
 from jevfold.hosts.loop.calls import arguments_of
+from jevfold.hosts.loop.clock import IdleClock
 
 # Shell and patch tools are not told their run's configuration.
 _filter_of_turn: ContextVar["JevfoldFilter | None"] = ContextVar("jevfold_filter", default=None)
+_clock = IdleClock()  # shared, because each run may have a configuration of its own
 
 
 def with_jevfold(
@@ -51,8 +54,9 @@ def with_jevfold(
     earlier = config.call_model_input_filter
     if isinstance(earlier, JevfoldFilter):
         earlier = earlier.first
-    input_filter = JevfoldFilter(bridge.compactor_from(compactor, options), name, earlier, agent)
-    _equip(agent, input_filter.compactor, set())
+    compactor = bridge.compactor_from(compactor, options)
+    input_filter = JevfoldFilter(compactor, name, earlier, agent, config.model)
+    _equip(agent, compactor, set())
     return replace(config, call_model_input_filter=input_filter)
 
 
@@ -65,12 +69,19 @@ class JevfoldFilter:
     first: CallModelInputFilter | None = None
     agent: Agent[Any] | None = None
     """The one that begins a run. Those that it reaches may be given only part of the history."""
+    model: str | Model | None = None
+    """The run's, which overrides each agent's."""
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         _filter_of_turn.set(self)
         given = await _awaited(self.first(data)) if self.first else data.model_data
-        is_whole = self.agent is None or data.agent.name == self.agent.name
-        items = await self.compactor.aprepare(given.input, self.conversation, is_whole=is_whole)
+        items = await self.compactor.aprepare(
+            given.input,
+            self.conversation,
+            is_whole=self.agent is None or data.agent.name == self.agent.name,
+            model=bridge.model_name(self.model or data.agent.model),
+            idle_seconds=_clock.lap(self.conversation),
+        )
         return ModelInputData(items, given.instructions)
 
 

@@ -60,13 +60,16 @@ class Jevfold(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         replies = (m for m in reversed(request_context.messages) if isinstance(m, ModelResponse))
+        last = next(replies, None)
         prepare = partial(
             bridge.prepared,
             self.compactor,
             request_context.messages,
             _conversation(ctx),
             ADAPTER,
-            reported_tokens=next((reply.usage.input_tokens for reply in replies), None),
+            reported_tokens=last.usage.input_tokens if last else None,
+            model=request_context.model.model_name,
+            idle_seconds=bridge.seconds_since(last.timestamp.timestamp() if last else None),
             model_window_tokens=request_context.model.context_window,
         )
         return replace(request_context, messages=await run_sync(prepare))

@@ -9,7 +9,7 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 |---|---|---|
 | settings | | The `[plugin]` settings in force. |
 | open | `earlier`: a conversation that this one continues; `canShowView` | `isArchived` |
-| due | `usage`, `tokensLeft` | `isDue`: whether to compact now, after a turn |
+| due | `usage`, `model`, TIMING | `isDue`: whether to compact now, with trigger `early` |
 | compact | HISTORY, `usage`, `model`, `trigger`, `focus` | `outcome`, `line`, `warnings`, |
 | | | `before`; if folded, `after` and `rows` |
 | preview | The same | `text` |
@@ -18,6 +18,9 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 | hint | `text`, `offered`; for a failed call, `call` (its id) and `input` | `text`, `keys` |
 | guard | `tool`, `input`, `call`, `cwd` | `refusal` |
 | status | `usage` | `text` |
+
+TIMING is any of `tokensLeft` (the size after the last compaction), `idleSeconds`, `cacheSeconds`
+and `isMidTurn`. An early `compact` takes it too.
 
 `open`, `hint` and `guard` may answer `needsView`. The plugin then asks again, with what the
 model sees in `view`.
@@ -38,11 +41,21 @@ from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Part, View
 from jevfold.errors import JevfoldError, UsageError
 from jevfold.session import Proposal, Session, Usage, auto_recall
+from jevfold.session.triggers import Cause
 from jevfold.settings import Settings, load, plugin_layer
 
 PROTOCOL = 1
 """Raise it when a plugin that is already installed would misunderstand the answers."""
-_ADAPTERS = {"claude-code": "jevfold.hosts.claude_code.adapter"}
+_ADAPTERS = {
+    "claude-code": "jevfold.hosts.claude_code.adapter",
+    "opencode": "jevfold.hosts.opencode.adapter",
+    "pi": "jevfold.hosts.pi.adapter",
+}
+_FACTS = {
+    "tokensLeft": "tokens_left",
+    "idleSeconds": "idle_seconds",
+    "cacheSeconds": "cache_seconds",
+}
 
 Fields = Mapping[str, Any]
 Answer = dict[str, Any]
@@ -77,7 +90,9 @@ def _answer(request: Fields) -> Answer:
     try:
         if request["protocol"] != PROTOCOL:
             raise UsageError("the plugin and the package differ in version; run `jevfold install`")
-        return cast(Answer, getattr(_Operations(request), f"op_{request['op']}")())
+        host = import_module(_ADAPTERS[request.get("host", "claude-code")])
+        operations = getattr(host, "Operations", Operations)(request, host)
+        return cast(Answer, getattr(operations, f"op_{request['op']}")())
     except _ViewNeededError:
         return {"needsView": True}
     except JevfoldError as error:
@@ -90,10 +105,11 @@ class _ViewNeededError(Exception):
     pass
 
 
-class _Operations:
-    def __init__(self, request: Fields) -> None:
-        self.request, self.conversation = request, request["conversation"]
-        self.host = cast(Adapter, import_module(_ADAPTERS[request.get("host", "claude-code")]))
+class Operations:
+    """A host's adapter may define a subclass of this name, to add operations or change them."""
+
+    def __init__(self, request: Fields, host: Adapter) -> None:
+        self.request, self.host, self.conversation = request, host, request["conversation"]
         self.archive = own_archive()
         self.session = Session(self.conversation, self.archive)
         """With default settings, so that a fault in the user's never stops recall or the guard."""
@@ -108,6 +124,10 @@ class _Operations:
         except UsageError as error:
             self.warnings.append(f"The project's settings are ignored. {error}")
             return load(options, project=None)
+
+    @property
+    def _configured(self) -> Session:
+        return replace(self.session, settings=self.settings)
 
     def op_settings(self) -> Answer:
         return vars(self.settings.plugin)
@@ -128,8 +148,7 @@ class _Operations:
         return {"isArchived": is_archived}
 
     def op_due(self) -> Answer:
-        usage = self.host.usage(self.request)._replace(tokens_left=self.request["tokensLeft"])
-        return {"isDue": replace(self.session, settings=self.settings).is_due(usage)}
+        return {"isDue": self._due() is not None}
 
     def op_compact(self) -> Answer:
         proposal = self._propose(looks_only=False)
@@ -163,7 +182,7 @@ class _Operations:
         tool, arguments, folder = (self.request[key] for key in ("tool", "input", "cwd"))
         session = self.session
         with suppress(UsageError):  # the settings may name tools, but are not needed
-            session = replace(session, settings=self.settings)
+            session = self._configured
         return {"refusal": session.refusal(tool, arguments, self._in_view, Path(folder))}
 
     def op_status(self) -> Answer:
@@ -184,6 +203,19 @@ class _Operations:
         ]
         return {"text": "\n".join([*lines, *self.warnings])}
 
+    def _usage(self) -> Usage:
+        usage, given = self.host.usage(self.request), self.request
+        return usage._replace(**{ours: given[key] for key, ours in _FACTS.items() if key in given})
+
+    def _due(self) -> Cause | None:
+        session, at_users_turn = self._configured, not self.request.get("isMidTurn")
+        return session.due(self._usage(), at_users_turn, self.request.get("model", ""))
+
+    def _cause(self) -> Cause:
+        if self.request["trigger"] == "early":
+            return self._due() or "early"
+        return "auto" if self.request["trigger"] == "auto" else "manual"
+
     def _propose(self, looks_only: bool) -> Proposal:
         from jevfold.judges.choice import judge_for
 
@@ -191,8 +223,8 @@ class _Operations:
         judge = judge_for(settings, looks_only=looks_only)
         proposal = replace(self.session, settings=settings, judge=judge).propose(
             self.host.history(request),
-            self.host.usage(request),
-            request["trigger"] if request["trigger"] in ("auto", "early") else "manual",
+            self._usage(),
+            self._cause(),
             # A host tells the main conversation's model, and a subagent may run on another.
             model="" if request.get("isSubagent") else request["model"],
             focus=request.get("focus"),

@@ -13,7 +13,7 @@ from jevfold.core.options import Options
 from jevfold.core.providers import provider_of
 from jevfold.core.view import Part, View
 from jevfold.recalling import recall_media, recall_page
-from jevfold.session import auto_recall, guard, triggers
+from jevfold.session import auto_recall, guard, pace, triggers
 from jevfold.session.proposal import Proposal
 from jevfold.session.triggers import Cause, Gauge, Usage
 from jevfold.session.visible import Visible
@@ -47,8 +47,14 @@ class Session:
     def __post_init__(self) -> None:
         checked_name(self.conversation)
 
-    def is_due(self, usage: Usage, at_users_turn: bool = True) -> bool:
-        return triggers.is_due(usage, at_users_turn, self.settings.plugin.compact_at_percent)
+    def due(self, usage: Usage, at_users_turn: bool = True, model: str = "") -> Cause | None:
+        """Why to propose a compaction before the next request, or None."""
+        if triggers.is_due(usage, at_users_turn, self.settings.plugin.compact_at_percent):
+            return "early"
+        cache = pace.cache_for(model, usage.cache_seconds, self.settings.cache)
+        return (
+            "paced" if pace.is_promising(self.settings.pace, usage, cache, at_users_turn) else None
+        )
 
     def propose(
         self,
@@ -58,8 +64,12 @@ class Session:
         *,
         model: str = "",
         focus: str | None = None,
+        is_capped: bool = True,
     ) -> Proposal:
-        """Plan a compaction, and write nothing. Without `usage`, only the settings limit it."""
+        """Plan a compaction, and write nothing.
+
+        It gets below a ceiling that follows from `usage`, unless `is_capped` is false.
+        """
         from jevfold.judges.choice import judge_for
         from jevfold.session import engine
 
@@ -80,12 +90,18 @@ class Session:
             ceiling = gauge.ceiling(sum(u.tokens for u in history.units if u.kind == "opaque"))
             return replace(options, ceiling_tokens=min(ceiling, options.ceiling_tokens or ceiling))
 
-        plan = engine.plan(view, capped, *where)
+        plan = engine.plan(view, capped if is_capped else options, *where)
         gauge = Gauge.of(usage, plan.stats.tokens_before, cause)
         before, after = map(gauge.context, (plan.stats.tokens_before, plan.stats.tokens_after))
         fixed = sum(d.tokens_before for d in plan.decisions if d.kind == "opaque")
         fits = plan.stats.tokens_after <= gauge.ceiling(fixed)
         verdict = gauge.verdict(cause, before, after, fits, self.settings.plugin.min_freed_percent)
+        if cause == "paced":
+            cache = pace.cache_for(model, usage.cache_seconds, self.settings.cache)
+            pays = pace.pays(
+                self.settings.pace, usage._replace(tokens=before), cache, before - after
+            )
+            verdict = "folded" if pays else "skipped"
         return Proposal(view, plan, before, after, verdict)
 
     def commit(self, proposal: Proposal) -> list[Any]:

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from jevfold.core.view import Media, Opaque, Part, Text, Voice
 
-Cause = Literal["manual", "auto", "early"]
-"""A person asked; the context is full; or `is_due` said so while there was still room."""
+Cause = Literal["manual", "auto", "early", "paced"]
+"""A person asked; the context is full; it has passed a trigger; or compacting now should pay."""
 Verdict = Literal["folded", "skipped", "summary"]
 """Apply the plan; change nothing; or leave it to the host's own summary."""
 
@@ -28,7 +28,11 @@ class Usage(NamedTuple):
     overhead: int | None = None
     """The part of it that is outside the messages: the system prompt and the tools."""
     tokens_left: int = 0
-    """The size just after the last compaction."""
+    """The size just after the last compaction, or at the last one that was skipped."""
+    idle_seconds: float | None = None
+    """How long ago the previous request was sent, if that is known."""
+    cache_seconds: float | None = None
+    """How long the provider keeps a request in its prompt cache, if that is known."""
 
 
 def is_due(usage: Usage, at_users_turn: bool, early_percent: float = 0) -> bool:

@@ -242,6 +242,7 @@ class SecondOpinionSettings:
 # The top level.
 
 JudgeName = Literal["local", "rules", "jev"]
+Pace = Literal["late", "balanced", "thrifty"]
 LOCAL_JUDGES = ("local", "rules")
 
 _Percent = Annotated[float, Range(0, 100)]
@@ -271,6 +272,16 @@ class PluginSettings:
 
 
 @dataclass(frozen=True)
+class CacheSettings:
+    """The provider's prompt cache. Prices are multiples of plain input. None: by the model."""
+
+    seconds: Annotated[float, Range(0)] | None = None
+    read_price: Annotated[float, Range(0)] | None = None
+    write_price: Annotated[float, Range(0)] | None = None
+    output_price: Annotated[float, Range(0)] | None = None
+
+
+@dataclass(frozen=True)
 class ArchiveSettings:
     """A limit that is None stays as the archive last recorded it."""
 
@@ -284,6 +295,7 @@ class ArchiveSettings:
 class Settings:
     judge: JudgeName = "local"
     profile: str = "coding"
+    pace: Pace = "balanced"
     target_tokens: Size | None = None
     ceiling_tokens: Size | None = None
     focus: str | None = None
@@ -308,6 +320,7 @@ class Settings:
     second_opinion: Annotated[SecondOpinionSettings, OWNER_ONLY] = field(
         default_factory=SecondOpinionSettings
     )
+    cache: CacheSettings = field(default_factory=CacheSettings)
     plugin: PluginSettings = field(default_factory=PluginSettings)
     archive: Annotated[ArchiveSettings, OWNER_ONLY] = field(default_factory=ArchiveSettings)
 

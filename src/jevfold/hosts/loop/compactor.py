@@ -24,9 +24,10 @@ from jevfold.judges.choice import judge_for
 from jevfold.recalling import TOOL_NAME
 from jevfold.session import Session, Usage
 from jevfold.session.auto_recall import newest_question
-from jevfold.session.triggers import is_users_turn
+from jevfold.session.triggers import Cause, is_users_turn
 from jevfold.session.visible import Visible
 from jevfold.settings import Settings, settings_for
+from jevfold.settings.schema import Pace
 
 DEFAULT_WINDOW_TOKENS = 200_000
 _CONVERSATIONS_IN_MEMORY = 64
@@ -62,6 +63,7 @@ class Compactor:
         window_tokens: int | None = None,
         trigger_tokens: int | None = None,
         reserve_tokens: int | None = None,
+        pace: Pace | None = None,
         auto_recall: bool = True,
         recall_name: str | None = None,
         workspace: str | os.PathLike[str] | None = None,
@@ -80,6 +82,7 @@ class Compactor:
     ) -> None:
         self._settings = settings_for(
             settings,
+            pace=pace,
             target_tokens=target_tokens,
             ceiling_tokens=ceiling_tokens,
             focus=focus,
@@ -113,6 +116,9 @@ class Compactor:
         reported_tokens: int | None = None,
         model_window_tokens: int | None = None,
         is_whole: bool = True,
+        model: str | None = None,
+        idle_seconds: float | None = None,
+        cache_seconds: float | None = None,
     ) -> list[Any]:
         """The messages to send for this whole history, which is left as it is.
 
@@ -120,11 +126,18 @@ class Compactor:
         the API's count of the previous request, cached tokens included. `model_window_tokens`
         lowers the default window, for a host that knows its model's. Pass `is_whole=False` for a
         subagent's history, so that it can recall what the main one holds.
+
+        `idle_seconds` is the time since the previous request. If it has reached `cache_seconds`,
+        which by default goes by the `model`'s name, the prompt cache has expired.
         """
         if not isinstance(history, list | tuple):
             raise InputError(f"the history must be a list, not {type(history).__name__}")
         _check_size("reported_tokens", reported_tokens, 0)
         _check_size("model_window_tokens", model_window_tokens, 0)
+        _check_seconds("idle_seconds", idle_seconds)
+        _check_seconds("cache_seconds", cache_seconds)
+        if not isinstance(model := model or "", str):
+            raise UsageError(f"model must be a name, not {model!r}")
         (limit, trigger), state = self._limits(model_window_tokens), self._state_of(conversation)
         request, compaction = state.request, None
         with state.lock:
@@ -136,8 +149,9 @@ class Compactor:
             at_users_turn = is_users_turn(request.parts)
             left = request.tokens_left + state.surplus
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
-            if force or state.session.is_due(usage, at_users_turn):
-                compaction = self._compact(state, usage)
+            usage = usage._replace(idle_seconds=idle_seconds, cache_seconds=cache_seconds)
+            if cause := "manual" if force else state.session.due(usage, at_users_turn, model):
+                compaction = self._compact(state, usage, cause, model)
             state.held.record(request, is_whole)
             if self._auto_recall and request.marked:
                 question, others = newest_question(request.parts)
@@ -247,11 +261,19 @@ class Compactor:
             )
         return limit, trigger
 
-    def _compact(self, state: _Conversation, usage: Usage) -> Compaction | None:
-        """None if nothing could leave."""
+    def _compact(
+        self, state: _Conversation, usage: Usage, cause: Cause, model: str
+    ) -> Compaction | None:
+        """None if nothing could leave, or too little to pay."""
         start, session, draft = time.perf_counter(), state.session, state.request.draft()
         # A size that the caller set stands in place of the window's ceiling.
-        proposal = session.propose(view_of(draft.messages), None if self._ceiling else usage)
+        view, is_capped = view_of(draft.messages), not self._ceiling
+        proposal = session.propose(view, usage, cause, model=model, is_capped=is_capped)
+        if cause == "paced" and proposal.verdict == "skipped":
+            # Stored like a plan, so that no process tries again before the history has grown.
+            unchanged = draft.patch_to(draft.messages)
+            state.request.add(unchanged._replace(tokens_left=state.request.size.tokens))
+            return None
         messages, plan = state.recalling.commit(proposal), proposal.plan
         stats = plan.stats._replace(seconds=time.perf_counter() - start)
         patch = draft.patch_to(messages)
@@ -277,6 +299,11 @@ class Compactor:
             _log.warning("conversation %r: %s", compaction.conversation, warning)
         if self._on_compaction:
             self._on_compaction(compaction)
+
+
+def _check_seconds(name: str, seconds: float | None) -> None:
+    if seconds is not None and not (type(seconds) in (int, float) and seconds >= 0):
+        raise UsageError(f"{name} must be a number from 0 up, not {seconds!r}")
 
 
 def _check_size(name: str, size: int | None, least: int) -> None:

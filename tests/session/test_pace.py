@@ -1,0 +1,87 @@
+"""Compacting before the window requires it: when, how far, and never at a loss."""
+
+import pytest
+
+from jevfold import Compactor, MemoryArchive, UsageError
+from jevfold.session.pace import Cache, cache_for
+from jevfold.settings.schema import CacheSettings
+from rig.work import Loop, rewrites, source, user
+
+HOUR = {"cache_seconds": 3600}
+
+
+@pytest.fixture(scope="module")
+def history():
+    """About 130,000 tokens, which is below the default trigger. It ends with a prompt."""
+    loop = Loop(Compactor(pace="late", archive=MemoryArchive()))
+    return [*loop.work(55).history, user("And now?")]
+
+
+def is_compacted(history, facts, **options):
+    return Compactor(archive=MemoryArchive(), **options).prepare(history, "c", **facts) != history
+
+
+@pytest.mark.parametrize(
+    ("options", "facts", "expected"),
+    [
+        ({}, {}, False),
+        ({}, {"idle_seconds": 3599, **HOUR}, False),
+        ({}, {"idle_seconds": 3600, **HOUR}, True),
+        ({}, {"idle_seconds": 400, "model": "claude-opus-5-6"}, True),
+        ({}, {"idle_seconds": 400, "model": "gpt-5.5"}, False),
+        ({"settings": {"cache.seconds": 9000}}, {"idle_seconds": 3600, **HOUR}, False),
+        ({"pace": "late"}, {"idle_seconds": 99_999}, False),
+        ({"pace": "late", "trigger_tokens": 50_000}, {"idle_seconds": 0}, True),
+        ({"pace": "thrifty"}, {}, True),
+        ({"pace": "thrifty", "settings": {"cache.read_price": 0.001}}, {}, False),
+    ],
+)
+def test_each_pace_compacts_when_it_says(history, options, facts, expected):
+    assert is_compacted(history, facts, **options) is expected
+
+
+def test_a_small_gain_is_left_alone_and_a_running_turn_needs_a_larger_one(history):
+    cold = {"idle_seconds": 9000}
+    assert not is_compacted(history[:33], cold)
+    assert is_compacted(history[:113], cold)
+    assert history[114]["content"][0]["type"] == "tool_result"
+    assert not is_compacted(history[:115], cold)
+    assert is_compacted(history[:-2], cold)
+
+
+def test_the_plan_made_in_a_break_stays_in_later_requests_and_other_processes(history):
+    archive = MemoryArchive()
+    loop = Loop(Compactor(archive=archive), history=history)
+    first = loop.send(idle_seconds=9000)
+    assert Compactor(archive=archive).prepare(history, "one", idle_seconds=0) == first != history
+    loop.reply({"type": "text", "text": "Done."})
+    loop.work(2).history.append(user("Back."))
+    loop.send(idle_seconds=9000)
+    assert rewrites(loop.requests) == []
+
+
+def test_what_cannot_be_made_smaller_is_left_whole_and_not_tried_again(monkeypatch):
+    from jevfold.session import engine
+
+    plans, plan = [], engine.plan
+    monkeypatch.setattr(engine, "plan", lambda *given: plans.append(1) or plan(*given))
+    history = [user(source("pasted", 1300))]
+    compactor = Compactor(pace="thrifty")
+    for _ in range(3):
+        assert compactor.prepare(history, "c", idle_seconds=9000) == history
+        history += [{"role": "assistant", "content": "Yes."}, user("Sure?")]
+    assert len(plans) == 1
+
+
+def test_prices_go_by_the_model_and_the_lifetime_unless_they_are_set():
+    unset = CacheSettings()
+    assert cache_for("us.anthropic.claude-sonnet-4-5", None, unset) == Cache(300, 0.1, 1.25)
+    assert cache_for("claude-opus-5-6", 3600, unset) == Cache(3600, 0.05, 2.0)
+    assert cache_for("", None, CacheSettings(0, write_price=3)) == Cache(0, 0.1, 3)
+
+
+@pytest.mark.parametrize("given", [-1, float("nan"), "60", True])
+@pytest.mark.parametrize("name", ["idle_seconds", "cache_seconds"])
+def test_a_time_that_is_no_number_from_zero_up_is_refused(name, given):
+    with pytest.raises(UsageError, match=name):
+        Compactor().prepare([user("Go")], "c", **{name: given})
