@@ -17,7 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SLOW_FIXTURES = {"browser", "claude", "http", "postgres"}
+_SLOW_FIXTURES = {"browser", "claude", "codex", "http", "opencode", "pi", "postgres"}
+_OTHER_PLACES = ["CODEX_HOME", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "OPENCODE_DB"]
+_OTHER_PLACES += ["OPENCODE_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
 _QUICK_VARIANTS = ("[local-anthropic]", "[anthropic]", "[local]")
 
 
@@ -37,6 +39,8 @@ def scratch_home(tmp_path_factory, tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / ".claude"))
+    for name in _OTHER_PLACES:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("JEVFOLD_HOME", str(home / "jevfold"))
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")

@@ -3,13 +3,14 @@
 import json
 import sys
 import time
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import pytest
 
 from jevfold import Compactor, MemoryArchive, Original, PostgresArchive, SqliteArchive, cli, demo
 from jevfold.core.original import id_of
-from rig.client import ClaudeCode, loopback_only
+from rig.client import CLIENTS, ClaudeCode, loopback_only
 from rig.postgres import Postgres
 
 
@@ -42,17 +43,23 @@ def chat(tmp_path):
     return path
 
 
-@pytest.fixture
-def claude(tmp_path):
-    """The real client in a scratch home. No request that it sends may break a rule of the API."""
+@contextmanager
+def real(kind, root):
+    """A real client in a scratch home. No request that it sends may break a rule of the API."""
     if sys.platform == "win32":
         pytest.skip("the scripted sessions run POSIX shell commands")
-    with loopback_only():
-        client = ClaudeCode(tmp_path)
+    if kind is not ClaudeCode and not (CLIENTS / "node_modules").is_dir():
+        pytest.skip(f"{kind.NAME} is not installed; run `python3 scripts/run.py clients`")
+    with loopback_only(), closing(kind(root)) as client:
+        yield client
+    assert client.api.violations == []
+
+
+@pytest.fixture
+def claude(tmp_path):
+    with real(ClaudeCode, tmp_path) as client:
         client.env["JEVFOLD_PYTHON"] = sys.executable
         yield client
-        client.close()
-    assert client.api.violations == []
 
 
 @pytest.fixture(scope="session")

@@ -46,7 +46,7 @@ def test_install_and_uninstall_are_repeatable_and_leave_all_else_alone(claude):
     assert "(Claude Code)" in report
 
     assert "is removed" in claude.run("jevfold", "uninstall")
-    assert "is not installed" in claude.run("jevfold", "uninstall")
+    assert "is not installed in Claude Code" in claude.run("jevfold", "uninstall")
     assert {key: value for key, value in json.loads(file.read_bytes()).items() if value} == own
     assert not (claude.config / "jevfold-marketplace").exists()
     assert "def step_0_150(order)" in claude.run("jevfold", "recall", "step_0_150")

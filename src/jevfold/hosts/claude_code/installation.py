@@ -1,23 +1,32 @@
-"""Register the plugin through the client's own commands, which alone edit its settings."""
+"""Register and check the plugin. Only the client's own commands edit its settings."""
 
 import json
 import os
-import re
 import shutil
-import subprocess
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jevfold.errors import JevfoldError
 from jevfold.hosts.claude_code import BUNDLE
+from jevfold.hosts.installing import (
+    Check,
+    check,
+    check_interpreter,
+    check_version,
+    find_program,
+    json_in,
+    run_client,
+)
 from jevfold.settings.home import claude_folder
 
+TITLE = "Claude Code"
 MARKETPLACE = "jevfold"
 PLUGIN = f"jevfold@{MARKETPLACE}"
 BINDING = "binding.json"
-_OLDEST_CLIENT = (2, 1, 350)  # earlier ones accept the plugin, and then fail every compaction
-_PATIENCE_SECONDS = 120
+_OLDEST_CLIENT = "2.1.350"  # earlier ones accept the plugin, and then fail every compaction
 # Where the archive and the user's settings are depends on these.
 _PLACES = (
     "HOME",
@@ -33,19 +42,22 @@ def marketplace_folder() -> Path:
     return claude_folder() / "jevfold-marketplace"
 
 
-def install() -> None:
+def install() -> list[str]:
     """Again and again, if need be: the user's plugin options stay."""
     program = find_client()
-    checked_version(program)
+    _client()
     check_interpreter(sys.executable)
     folder = marketplace_folder()
     _write_marketplace(folder)
     run_client(program, "plugin", "marketplace", "add", str(folder))
     run_client(program, "plugin", "install", PLUGIN, "--scope", "user")
+    return [
+        f"The Claude Code plugin is installed, and runs {sys.executable}.",
+        "Restart Claude Code: /compact and auto-compaction then go through jevfold.",
+    ]
 
 
 def uninstall() -> bool:
-    """Returns whether there was anything to remove."""
     program, folder = find_client(), marketplace_folder()
     markets = json.loads(run_client(program, "plugin", "marketplace", "list", "--json"))
     is_listed = any(market["name"] == MARKETPLACE for market in markets)
@@ -55,6 +67,12 @@ def uninstall() -> bool:
     if was_there:
         shutil.rmtree(folder)
     return is_listed or was_there
+
+
+def is_installed() -> bool:
+    """By `install`, or from the repository as a marketplace."""
+    listed = json_in(claude_folder() / "plugins" / "installed_plugins.json") or {}
+    return marketplace_folder().exists() or PLUGIN in listed.get("plugins", ())
 
 
 def installed_plugin(program: str) -> dict[str, Any] | None:
@@ -70,55 +88,59 @@ def bundle_files() -> dict[Path, bytes]:
 
 
 def find_client() -> str:
-    """Not with `shutil.which`, which on Windows tries the working folder first."""
-    folders = [
-        *map(Path, os.get_exec_path()),
-        Path.home() / ".local/bin",
-        claude_folder() / "local",
-    ]
-    endings = (".exe", ".cmd", ".bat") if os.name == "nt" else ("",)
-    for program in (folder / f"claude{ending}" for folder in folders for ending in endings):
-        if program.is_absolute() and os.access(program, os.X_OK) and program.is_file():
-            return str(program)
-    raise JevfoldError("the `claude` command was not found; install Claude Code, or add it to PATH")
+    return find_program("claude", TITLE, claude_folder() / "local")
 
 
-def checked_version(program: str) -> str:
-    version = run_client(program, "--version").strip()
-    if [int(number) for number in re.findall(r"\d+", version)[:3]] < list(_OLDEST_CLIENT):
-        oldest = ".".join(map(str, _OLDEST_CLIENT))
-        raise JevfoldError(f"Claude Code {version} is older than {oldest}; run `claude update`")
-    return version
-
-
-def run_client(program: str, *arguments: str) -> str:
-    return _run([program, *arguments], f"`claude {' '.join(arguments[:3])}` failed")
-
-
-def check_interpreter(python: str) -> None:
-    """Start it as the shim does."""
-    modules = "jevfold.session.engine, jevfold.hosts.worker"
-    command = [python, "-E", "-P", "-c", f"import {modules}"]
-    _run(command, f"{python} cannot import jevfold without PYTHONPATH")
-
-
-def _run(command: list[str], failure: str) -> str:
+def checks() -> Iterator[Check]:
+    yield check("client", _client)
+    folder = None
     try:
-        # Away from the current folder, whose project settings would apply to the client.
-        done = subprocess.run(
-            command,
-            cwd=BUNDLE,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_PATIENCE_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise JevfoldError(f"{failure}: {error}") from error
-    if done.returncode:
-        raise JevfoldError(f"{failure}: {(done.stderr or done.stdout).strip()[-500:]}")
-    return done.stdout
+        folder = _plugin_folder()
+    except JevfoldError as error:
+        yield Check("plugin", False, str(error))
+    else:
+        yield check("plugin", partial(_plugin, folder))
+    yield check("interpreter", partial(_interpreter, folder))
+
+
+def recent_compactions() -> list[dict[str, Any]]:
+    """Oldest first. The shim keeps this log, so it also has the times when Python did not start."""
+    logs = claude_folder().glob("plugins/data/jevfold-*/log.json")
+    return sorted((entry for log in logs for entry in json_in(log) or ()), key=lambda e: e["time"])
+
+
+def _client() -> str:
+    return check_version(find_client(), _OLDEST_CLIENT, "claude update")
+
+
+def _plugin_folder() -> Path:
+    plugin = installed_plugin(find_client())
+    if plugin is None:
+        raise JevfoldError("not installed; run `jevfold install`")
+    if not plugin["enabled"]:
+        raise JevfoldError(f"disabled; run `claude plugin enable {PLUGIN}`")
+    return Path(plugin.get("readFromFolder") or plugin["installPath"])
+
+
+def _plugin(folder: Path) -> str:
+    for settings in (claude_folder(), Path(".claude")):
+        for file in sorted(settings.glob("settings*.json")):
+            if (json_in(file) or {}).get("disableAllHooks"):
+                raise JevfoldError(f"disableAllHooks in {file} turns it off")
+    for path, data in bundle_files().items():
+        if not (folder / path).is_file() or (folder / path).read_bytes() != data:
+            raise JevfoldError(f"{folder} differs from this version's; run `jevfold install`")
+    return f"enabled, in {folder}"
+
+
+def _interpreter(folder: Path | None) -> str:
+    binding = json_in(folder / BINDING) if folder else None
+    if not binding:
+        found = shutil.which("jevfold") or shutil.which("uv")
+        if found is None:
+            raise JevfoldError("neither `jevfold` nor `uv` is on the PATH; run `jevfold install`")
+        return f"none is bound, so the plugin runs {found}"
+    return check_interpreter(binding["python"])
 
 
 def _write_marketplace(folder: Path) -> None:
