@@ -28,6 +28,8 @@ class Options:
     """The tool that a log calls. Empty where the model has no such tool."""
     recent_turns: int = 6
     """Tool traffic in this many of the newest turns leaves last."""
+    explains: bool = False
+    """Also work out why each passage stays or leaves. It takes time, and changes no decision."""
 
     def __post_init__(self) -> None:
         for name in ("target_tokens", "ceiling_tokens"):

@@ -1,6 +1,6 @@
 """The protocol of judges: a history in, ranked spans out. The planner alone spends the budget."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -43,6 +43,11 @@ class Ranking:
     scored_prose: frozenset[int] = field(default_factory=frozenset)
     """Units of assistant text that follow their spans, where the user's settings allow that."""
     warnings: tuple[str, ...] = ()
+    merits: Callable[[Sequence[Span]], list[str]] | None = field(default=None, compare=False)
+    """Says what some of its spans are wanted for, more exactly than their reasons do.
+
+    Only a preview asks, so the work belongs in the call.
+    """
 
 
 class Judge(Protocol):
