@@ -7,7 +7,6 @@ import lzma
 import os
 import sys
 import tempfile
-import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +23,7 @@ from jevfold.formats import codex, sessions
 from jevfold.formats.claude_code import TranscriptView, is_transcript, session_of
 from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.openai import ResponsesView
+from jevfold.formats.packing import is_packed, unpacking
 from jevfold.formats.recognition import DIALECT_NAMES, Format, format_of, view_of
 
 STDIN = "-"
@@ -39,7 +39,6 @@ _NOT_WRITTEN = {
     "opencode": "an export is written as Anthropic messages, which OpenCode cannot import",
 }
 
-_XZ, _GZIP, _ZSTD = b"\xfd7zXZ\x00", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _MOST_FORKS = 100
 _CHUNK_BYTES = 1 << 20
 _UNMEASURED_BYTES = 64_000_000
@@ -294,25 +293,14 @@ def _unpacked(stream: IO[bytes]) -> bytes:
         _check_size(os.fstat(stream.fileno()).st_size)
     data = _read_up_to(stream, MAX_BYTES)
     _check_size(len(data))
-    if not data.startswith((_XZ, _GZIP, _ZSTD)):
+    if not is_packed(data):
         return data
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
-    opened = (
-        lzma.open if data.startswith(_XZ) else gzip.open if data.startswith(_GZIP) else zstd.open
-    )
-    try:
-        with opened(io.BytesIO(data)) as inner:
-            data = _read_up_to(inner, min(_UNMEASURED_BYTES, MAX_BYTES))
-            if inner.read(1) or len(data) > MAX_BYTES:
-                _check_size(inner.seek(MAX_BYTES + 1))  # seeking unpacks, and keeps nothing
-                inner.seek(0)
-                data = inner.read()
-    except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile, zstd.ZstdError) as error:
-        raise InputError(f"it cannot be unpacked: {error}") from error
+    with unpacking(io.BytesIO(data)) as inner:
+        data = _read_up_to(inner, min(_UNMEASURED_BYTES, MAX_BYTES))
+        if inner.read(1) or len(data) > MAX_BYTES:
+            _check_size(inner.seek(MAX_BYTES + 1))  # seeking unpacks, and keeps nothing
+            inner.seek(0)
+            data = inner.read()
     return data
 
 

@@ -17,15 +17,21 @@ from jevfold import conversations, files
 from jevfold.cli import terminal
 from jevfold.errors import UsageError
 
-_LIKE_AN_ID = re.compile(r"[0-9a-f][0-9a-f-]{3,35}")
+_LIKE_AN_ID = re.compile(r"[0-9a-f][0-9a-f-]{3,35}|ses_\w+")
 
 
 class Source(NamedTuple):
     document: files.Document
     path: Path | None
     """None for stdin."""
-    is_local: bool = False
-    """It was asked for as one of the client's conversations, not as a file."""
+    local: conversations.LocalConversation | None = None
+    """Set if it was asked for as one of an agent's conversations, not as a file."""
+
+    @property
+    def title(self) -> str:
+        view = self.document.view
+        own = self.local.title(self.document) if self.local else getattr(view, "title", "")
+        return own or (self.path.name if self.path else "stdin")
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
@@ -34,29 +40,29 @@ def add_source(parser: argparse.ArgumentParser) -> None:
         "source",
         nargs="?",
         metavar="FILE",
-        help="a file (also .xz or .gz), - for stdin, or the id of a Claude Code conversation",
+        help="a file (also .xz or .gz), - for stdin, or the id of one of your conversations",
     )
     group.add_argument(
         "--last",
         action="store_true",
-        help="the newest Claude Code conversation of this folder, or else of any",
+        help="the newest conversation of this folder, or else of any",
     )
 
 
 def source_from(args: argparse.Namespace) -> Source:
     if args.last:
         conversation, document = conversations.last()
-        if conversation.path.parent.name != conversations.folder_name(Path.cwd()):
-            project = getattr(document.view, "project", None) or conversation.path.parent.name
+        project = conversation.project() or conversation.path.parent.name
+        if Path(project) != Path.cwd():
             terminal.report(
                 f"jevfold: this folder has no conversation; using one of {project}", "yellow"
             )
-        return Source(document, conversation.path, is_local=True)
+        return Source(document, conversation.path, conversation)
     if not args.source:
         raise UsageError("name a file, - for stdin, a conversation's id or --last")
     if _LIKE_AN_ID.fullmatch(args.source) and not os.path.lexists(args.source):
-        path = conversations.named(args.source).path
-        return Source(files.load(path), path, is_local=True)
+        conversation = conversations.named(args.source)
+        return Source(conversation.load(), conversation.path, conversation)
     path_or_none = None if args.source == files.STDIN else Path(args.source)
     return Source(files.load(args.source), path_or_none)
 

@@ -57,10 +57,10 @@ def _live_entries(records: Sequence[Record]) -> list[Record]:
 
 
 def _pi_messages(entries: list[Record]) -> list[Record]:
-    return [m for entry in entries for m in _of_pi_entry(entry) if m["content"]]
+    return [m for entry in entries for m in of_pi_entry(entry) if m["content"]]
 
 
-def _of_pi_entry(entry: Record) -> Iterator[Record]:
+def of_pi_entry(entry: Record) -> Iterator[Record]:
     message = entry.get("message") or entry
     role, content = message.get("role") or entry.get("type"), message.get("content") or []
     blocks = [text_block(content)] if isinstance(content, str) else [*_pi_blocks(content)]
@@ -99,11 +99,11 @@ def opencode_stretches(export: Mapping[str, Any]) -> Stretches:
             summary = "\n".join(part["text"] for part in parts if part["type"] == "text")
             stretches.append([{"role": "user", "content": [text_block(_SUMMARY.format(summary))]}])
         else:
-            stretches[-1] += (m for m in _of_opencode_message(info["role"], parts) if m["content"])
+            stretches[-1] += (m for m in of_opencode_message(info["role"], parts) if m["content"])
     return stretches
 
 
-def _of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
+def of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
     """One message holds every step of a reply, and each call holds its own result."""
     said: list[Record] = []
     results: list[Record] = []

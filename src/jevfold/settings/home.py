@@ -1,4 +1,4 @@
-"""Where jevfold and Claude Code keep their files. Asking creates nothing."""
+"""Where jevfold and the agents keep their files. Asking creates nothing."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ USER_FILE, PROJECT_FILE = "settings.toml", ".jevfold.toml"
 
 
 def data_folder() -> Path:
-    if moved := _folder_in("JEVFOLD_HOME"):
+    if moved := folder_in("JEVFOLD_HOME"):
         return moved
     import platformdirs
 
@@ -15,7 +15,7 @@ def data_folder() -> Path:
 
 
 def settings_folder() -> Path:
-    if moved := _folder_in("JEVFOLD_HOME"):
+    if moved := folder_in("JEVFOLD_HOME"):
         return moved
     import platformdirs
 
@@ -41,9 +41,17 @@ def project_file(folder: Path) -> Path | None:
 
 
 def claude_folder() -> Path:
-    return _folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
 
 
-def _folder_in(variable: str) -> Path | None:
+def codex_folder() -> Path:
+    return folder_in("CODEX_HOME") or Path.home() / ".codex"
+
+
+def pi_folder() -> Path:
+    return folder_in("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent"
+
+
+def folder_in(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).expanduser().absolute() if value else None

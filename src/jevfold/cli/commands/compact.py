@@ -1,12 +1,11 @@
 """Fold a conversation, and archive all that leaves it. The input is never changed.
 
 A file is written to stdout in its own format. A Claude Code conversation, named by its id or by
---last, is copied beside the original under a new id, ready for `claude --resume`.
+--last, is copied beside the original under a new id, ready for `claude --resume`. One of
+another agent needs -o or --to.
 """
 
 import argparse
-import os
-import shlex
 import sys
 import uuid
 from contextlib import redirect_stdout
@@ -19,6 +18,7 @@ from jevfold.cli import Exit, flags, plans, proposals, terminal
 from jevfold.cli.commands.preview import add_show_request, show_requests
 from jevfold.cli.proposals import FilePlan
 from jevfold.cli.sources import Source, add_source, check_output, source_from
+from jevfold.conversations import AGENT_NAMES, resume_command
 from jevfold.core.plan import Plan
 from jevfold.errors import UsageError
 from jevfold.formats.claude_code import TranscriptView, with_session
@@ -47,6 +47,15 @@ def run(args: argparse.Namespace) -> Exit:
         status("Reading...")
         source = source_from(args)
         check_output(source.path, output)
+        if (
+            source.local
+            and (agent := source.local.agent) != "claude"
+            and not (args.output or args.to)
+        ):
+            raise UsageError(
+                f"{AGENT_NAMES[agent]} cannot resume a compacted copy. To compact inside it, run "
+                f"`jevfold install {agent}`; to write the messages, add -o OUT"
+            )
         document = files.convert(source.document, args.to, setup.options.keep_thinking)
         status("Choosing what to keep...")
         proposal = proposals.propose(document, setup, args)
@@ -59,7 +68,7 @@ def run(args: argparse.Namespace) -> Exit:
         status("Archiving...")
         if origin:
             archive.continue_from(conversation, origin)
-        if source.is_local and not (args.output or args.to):
+        if source.local and not (args.output or args.to):
             outcome = _copy_beside(source, plan, archive, conversation)
             data = None
         else:
@@ -114,18 +123,8 @@ def _copy_beside(source: Source, plan: Plan, archive: Store, earlier: str) -> di
     records = with_session(engine.commit(view, plan, archive, id), id)
     archive.note_transcript(id, copy, view.project)
     files.write(copy, source.document.render(records))
-    return {"conversation": id, "output": str(copy), "resume": _resume_command(id, view.project)}
-
-
-def _resume_command(id: str, project: str | None) -> str:
-    command = f"claude --resume {id}"
-    if project is None or Path(project) == Path.cwd():
-        return command
-    return f"cd {_quoted(project)} && {command}"
-
-
-def _quoted(path: str) -> str:
-    return f'"{path}"' if os.name == "nt" else shlex.quote(path)
+    resume = resume_command("claude", id, view.project)
+    return {"conversation": id, "output": str(copy), "resume": resume}
 
 
 def _note_transcripts(

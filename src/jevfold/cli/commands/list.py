@@ -1,6 +1,6 @@
-"""Show recent Claude Code conversations, their size in tokens, and what compaction would free.
+"""Show recent conversations, their size in tokens, and what compaction would free.
 
-Nothing is written.
+It finds those of Claude Code, Codex, pi and OpenCode. Nothing is written.
 """
 
 import argparse
@@ -12,11 +12,9 @@ from jevfold import conversations
 from jevfold.archive import own_archive
 from jevfold.cli import Exit, flags, terminal
 from jevfold.files import Document
-from jevfold.formats.claude_code import TranscriptView
 from jevfold.settings import Settings
-from jevfold.settings.home import claude_folder
 
-_HEADS = ("ID", "ACTIVE", "TOKENS", "WOULD FREE", "", "PROJECT", "ABOUT")
+_HEADS = ("ID", "AGENT", "ACTIVE", "TOKENS", "WOULD FREE", "", "PROJECT", "ABOUT")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,20 +32,30 @@ def run(args: argparse.Namespace) -> Exit:
         for conversation, document in islice(conversations.with_dialogue(found), args.limit):
             status(f"Measuring {conversation.id}...")
             entries.append(
-                conversation._asdict() | _measured(document, conversation.id, settings, args.judge)
+                _described(conversation, document)
+                | _measured(document, conversation.id, settings, args.judge)
             )
     if args.json:
         terminal.show_json(entries)
     elif entries:
-        terminal.show_table(_HEADS, map(_row, entries), right=(2, 3, 4))
+        ids = conversations.short_ids(found)
+        terminal.show_table(_HEADS, (_row(e, ids[e["id"]]) for e in entries), right=(3, 4, 5))
         terminal.show()
         if len(entries) == args.limit < len(found):
             terminal.show(f"The newest {len(entries)} of {len(found):,}; -n shows more.", "dim")
-        terminal.show("`jevfold compact ID` writes a compacted copy; see `jevfold --help`.", "dim")
+        terminal.show("`jevfold preview ID` shows what would stay; see `jevfold --help`.", "dim")
     else:
-        terminal.show(f"No Claude Code conversations in {claude_folder() / 'projects'}.")
+        terminal.show(f"No conversations in {', '.join(map(str, conversations.places()))}.")
         terminal.show("Try `jevfold demo`, `jevfold compact FILE` or `jevfold --help`.")
     return Exit.OK
+
+
+def _described(conversation: conversations.LocalConversation, document: Document) -> dict[str, Any]:
+    return conversation._asdict() | {
+        "project": conversation.project(),
+        "title": terminal.one_line(conversation.title(document)),
+        "resume": conversation.resume_command(),
+    }
 
 
 def _measured(document: Document, id: str, settings: Settings, judge: str | None) -> dict[str, Any]:
@@ -57,18 +65,16 @@ def _measured(document: Document, id: str, settings: Settings, judge: str | None
     view, archive = document.view, own_archive(settings, read_only=True)
     chosen = judge_for(settings, judge, looks_only=True)
     stats = Session(id, archive, settings, chosen).propose(view).plan.stats
-    project, title = (view.project, view.title) if isinstance(view, TranscriptView) else (None, "")
     return {
-        "project": project,
-        "title": terminal.one_line(title),
         "tokens": stats.tokens_before,
         "tokens_freed": stats.tokens_before - stats.tokens_after,
     }
 
 
-def _row(entry: dict[str, Any]) -> tuple[str, ...]:
+def _row(entry: dict[str, Any], short_id: str) -> tuple[str, ...]:
     return (
-        entry["id"][:8],
+        short_id,
+        entry["agent"],
         terminal.age(entry["modified"]),
         f"{entry['tokens']:,}",
         f"{entry['tokens_freed']:,}",

@@ -1,0 +1,118 @@
+"""The conversations of Codex, pi and OpenCode: the list, --last and ids."""
+
+import json
+import lzma
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from jevfold import conversations
+from jevfold.cli import Exit
+from jevfold.conversations import codex, opencode, pi
+
+
+@pytest.fixture(autouse=True)
+def own_codex_folder(scratch_home, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(scratch_home / ".codex"))
+
+
+def write(path, records, number):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    os.utime(path, (number, number))
+
+
+def save_codex(number, project, prompt, source="cli"):
+    id = f"019f690c-8f7b-7000-8000-{number:012}"
+    said = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": prompt}]}
+    records = [
+        {"type": "session_meta", "payload": {"id": id, "cwd": project, "source": source}},
+        {"type": "response_item", "payload": said},
+    ]
+    write(codex.place() / f"2026/07/16/rollout-2026-07-16T03-50-58-{id}.jsonl", records, number)
+    return id
+
+
+def save_pi(number, project, prompt):
+    id = f"019f7000-0000-7000-8000-{number:012}"
+    said = {"role": "user", "content": prompt}
+    records = [
+        {"type": "session", "version": 3, "id": id, "cwd": project},
+        {"type": "message", "id": "a", "parentId": None, "message": said},
+    ]
+    write(pi.place() / f"--p--/2026-07-16T03-50-58-000Z_{id}.jsonl", records, number)
+    return id
+
+
+def save_opencode(number, project, prompt, parent=None):
+    id, at = f"ses_277daa810ffe{number:014}", number * 1000
+    opencode.place().parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(opencode.place())) as database, database:
+        for table, row in {
+            "session(id, parent_id, directory, title, revert, time_updated)": (
+                (id, parent, project, prompt, None, 0)
+            ),
+            "message(id, session_id, time_created, time_updated, data)": (
+                (f"msg_{number}", id, at, at, '{"role": "user"}')
+            ),
+            "part(id, message_id, session_id, data)": (
+                (f"prt_{number}", f"msg_{number}", id, json.dumps({"type": "text", "text": prompt}))
+            ),
+        }.items():
+            database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+            database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row)
+    return id
+
+
+SAVE = {"codex": save_codex, "pi": save_pi, "opencode": save_opencode}
+
+
+def test_the_list_has_every_agent_newest_first_and_no_subagent(jevfold):
+    here = str(Path.cwd())
+    ids = [save(n, here, f"Task {n}.") for n, save in enumerate(SAVE.values(), 1)]
+    save_codex(8, here, "Help.", source={"subagent": {"thread_spawn": {}}})
+    save_opencode(9, here, "Help.", parent=ids[2])
+    before = opencode.place().read_bytes()
+    listed = [(e["agent"], e["title"], e["resume"]) for e in jevfold("--json").json()]
+    assert listed == [
+        ("opencode", "Task 3.", f"opencode --session {ids[2]}"),
+        ("pi", "Task 2.", f"pi --session {ids[1]}"),
+        ("codex", "Task 1.", f"codex resume {ids[0]}"),
+    ]
+    assert opencode.place().read_bytes() == before
+
+
+@pytest.mark.parametrize("agent", SAVE)
+def test_last_prefers_the_working_folder_and_a_listed_id_names_one_conversation(jevfold, agent):
+    SAVE[agent](1, str(Path.cwd()), "Here.")
+    SAVE[agent](2, '/srv/"Zoë"', "Elsewhere.")
+    assert b"Here." in jevfold("compact", "--last", "-o", "-").out
+    newest = jevfold().out.decode().splitlines()[1].split()[0]
+    assert b"Elsewhere." in jevfold("compact", newest, "-o", "-").out
+    assert conversations.named(newest).project() == '/srv/"Zoë"'
+    assert jevfold("preview", newest, "--json").json()["format"] == agent
+
+
+@pytest.mark.parametrize("agent", SAVE)
+def test_compact_says_that_only_claude_code_resumes_a_copy(jevfold, agent):
+    done = jevfold("compact", SAVE[agent](1, "/p", "Hello."))
+    assert done.code == Exit.USAGE and f"jevfold install {agent}" in done.err
+
+
+def test_a_packed_rollout_is_found_once():
+    id = save_codex(1, "/p", "Hello.")
+    plain = conversations.named(id).path
+    plain.with_suffix(".jsonl.zst").write_bytes(lzma.compress(plain.read_bytes()))
+    assert [found.path for found in conversations.recent()] == [plain]
+    plain.unlink()
+    assert [found.project() for found in conversations.recent()] == ["/p"]
+
+
+def test_a_damaged_database_hides_no_other_agents_conversations(jevfold):
+    save_opencode(1, "/p", "Hello.")
+    opencode.place().write_bytes(b"not a database" * 100)
+    id = save_pi(2, "/p", "Hello.")
+    assert [entry["id"] for entry in jevfold("--json").json()] == [id]
