@@ -78,6 +78,11 @@ def ids_to_unfold(originals: Iterable[Original]) -> set[str]:
     return ids
 
 
+def calls_listed(listing: Original) -> list[str]:
+    """The JSON of each call, which is the same in every listing that has the call."""
+    return [_unmarked(line) for line in _split(listing)[2] if line.startswith('{"tool": ')]
+
+
 def _check(wording: str, body: str) -> str:
     """Clients trim the white space at the end of a result."""
     return id_of(encodable(wording + body).rstrip())
@@ -89,9 +94,12 @@ def _split(listing: Original) -> tuple[str, str, list[str]]:
 
 
 def _listed(line: str) -> Listed:
-    is_shown = line.endswith(_SHOWN)
-    line = line[: -len(_SHOWN)] + "}" if is_shown else line
-    return Listed(line, json.loads(line), is_shown)
+    plain = _unmarked(line)
+    return Listed(plain, json.loads(plain), plain != line)
+
+
+def _unmarked(line: str) -> str:
+    return line[: -len(_SHOWN)] + "}" if line.endswith(_SHOWN) else line
 
 
 def _first_form(lines: list[str], originals: Originals) -> Iterator[Listed]:
