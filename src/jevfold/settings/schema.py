@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from jevfold.core.options import Options
 from jevfold.errors import UsageError
 from jevfold.settings.fields import OWNER_ONLY, Count, Key, Range, Share, Size
+from jevfold.settings.proxy import ProxySettings
+from jevfold.settings.urls import HttpUrl
 
 ToolKindName = Literal[
     "read",
@@ -95,20 +96,6 @@ class LocalSettings:
 # The judges that use the network. Only the user's own settings may change these.
 
 
-def _check_url(name: str, url: str | None) -> None:
-    if url is None:
-        return
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or any(mark in url for mark in "@?# ") or not url.isprintable():
-        # The value is not repeated: it may hold a password.
-        raise UsageError(f"{name} must be an http or https address with no password or query")
-
-
-_Url = Annotated[str | None, _check_url]
 _Tokens = Annotated[int, Range(300)]
 _Excerpt = Annotated[int, Range(20)]
 _Concurrency = Annotated[int, Range(1, 64)]
@@ -151,7 +138,7 @@ KNOWN_ENDPOINTS = {
 class EndpointSettings:
     """Changes to an endpoint. None leaves a value as it is."""
 
-    base_url: _Url = None
+    base_url: HttpUrl = None
     """The server's root, to which /v1/systemone is added."""
     model: str | None = None
     api_key_env: str | None = None
@@ -211,7 +198,7 @@ class JevSettings(EndpointSettings):
 
 @dataclass(frozen=True)
 class SecondOpinionSettings:
-    base_url: _Url = None
+    base_url: HttpUrl = None
     """An OpenAI-compatible server, such as http://127.0.0.1:1234/v1. None turns this off."""
     model: str = "default"
     api_key_env: str = ""
@@ -320,6 +307,7 @@ class Settings:
     second_opinion: Annotated[SecondOpinionSettings, OWNER_ONLY] = field(
         default_factory=SecondOpinionSettings
     )
+    proxy: Annotated[ProxySettings, OWNER_ONLY] = field(default_factory=ProxySettings)
     cache: CacheSettings = field(default_factory=CacheSettings)
     plugin: PluginSettings = field(default_factory=PluginSettings)
     archive: Annotated[ArchiveSettings, OWNER_ONLY] = field(default_factory=ArchiveSettings)
