@@ -8,6 +8,8 @@ MAX_MESSAGES = 1_000_000
 MAX_BLOCKS = 1_000_000
 MAX_DEPTH = 100
 
+_CONTAINERS = (dict, list, tuple)
+
 
 def check_limit(amount: int, limit: int, what: str) -> None:
     if amount > limit:
@@ -18,7 +20,7 @@ def check_depth(value: object, where: str) -> None:
     """Breadth first, so that neither deep nor circular input can exhaust the stack."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = {id(item): item for item in level if isinstance(item, dict | list | tuple)}
+        containers = {id(item): item for item in level if isinstance(item, _CONTAINERS)}
         if not containers:
             return
         level = [

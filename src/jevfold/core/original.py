@@ -8,7 +8,7 @@ ID_LENGTH = 10
 ID_PATTERN = f"[0-9a-hjkmnp-tv-z]{{{ID_LENGTH}}}"
 _ID = re.compile(ID_PATTERN)
 _BYTE_TO_ID_CHARACTER = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
-_GUTTER = re.compile(r"^( {0,8})(\d{1,7})(→|\t)", re.MULTILINE | re.ASCII)
+_GUTTER = re.compile(r"(?:.*+\n)*?( {0,8}+)(\d{1,7}+)(→|\t)", re.ASCII)
 _GUTTER_SEARCH_CHARS = 600
 
 OriginalKind = Literal["result", "json", "argument", "text", "thinking", "media", "ledger"]
@@ -46,13 +46,13 @@ class Gutter(NamedTuple):
 
 def gutter_of(text: str) -> Gutter | None:
     """It depends on the text alone, because the archive keeps one numbering for each text."""
-    found = _GUTTER.search(text, 0, _GUTTER_SEARCH_CHARS)
+    found = _GUTTER.match(text, 0, _GUTTER_SEARCH_CHARS)
     if found is None or text.count("\n") < 2:
         return None
     padding, digits, separator = found.groups()
     next_line = text.find("\n", found.end()) + 1
     counts_up = text.startswith(f"{int(digits) + 1}\t", next_line)
-    first_line = int(digits) - text.count("\n", 0, found.start())
+    first_line = int(digits) - text.count("\n", 0, found.start(1))
     is_listing = first_line >= 0 and (padding or separator == "→" or counts_up)
     return Gutter(first_line, padding, digits, separator) if is_listing else None
 

@@ -85,7 +85,7 @@ def read_history(parts: Sequence[Part], originals: Originals) -> History:
 
 def frame_tokens(tool: str, arguments: Mapping[str, Any]) -> int:
     """What a call costs beside its texts and its blocks."""
-    name_chars = len(tool) + sum(len(str(key)) for key in arguments)
+    name_chars = len(tool) + len("".join(map(str, arguments)))
     return CALL_TOKENS + _ARGUMENT_TOKENS * len(arguments) + name_chars // _CHARS_PER_NAME_TOKEN
 
 
@@ -120,7 +120,7 @@ def _group(parts: Sequence[Part]) -> list[Unit]:
     unanswered: dict[str, deque[Unit]] = defaultdict(deque)
     answered: dict[str, Unit] = {}
     for index, part in enumerate(parts):
-        call_id = part.call_id if isinstance(part, Result | Media) else None
+        call_id = part.call_id if isinstance(part, (Result, Media)) else None
         if call_id is not None and isinstance(part, Result) and unanswered[call_id]:
             answered[call_id] = unanswered[call_id].popleft()
         if call_id is not None and call_id in answered:
@@ -153,7 +153,7 @@ def _group(parts: Sequence[Part]) -> list[Unit]:
 def _kind(part: Part) -> UnitKind:
     if isinstance(part, Text):
         return part.voice.value
-    if isinstance(part, Call | Result):
+    if isinstance(part, (Call, Result)):
         return "call"
     if isinstance(part, Media):
         return "media"
@@ -163,7 +163,7 @@ def _kind(part: Part) -> UnitKind:
 def _listing_behind(unit: Unit, parts: Sequence[Part], originals: Originals) -> Listing | None:
     """What the unit stands for, if it is a log or a note that may be replaced."""
     first, last = parts[unit.parts[0]], parts[unit.parts[-1]]
-    text = last.text if isinstance(last, Text | Result) else ""
+    text = last.text if isinstance(last, (Text, Result)) else ""
     if not text.startswith(markers.OPENING) or unit.pinned or unit.anchored:
         return None
     if isinstance(first, Call):

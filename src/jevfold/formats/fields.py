@@ -21,11 +21,12 @@ _IN_UNITS = ("text", "input", "arguments", "is_error", "source", "image_url", "t
 _BOUND = (*CACHE_MARKS, "signature", "data", "encrypted_content")
 _KNOWN = frozenset((*_HOLDERS, *_IDENTIFIERS, *_IN_UNITS, *_BOUND))
 _KNOWN_OF_CALLS = _KNOWN | {"name"}
+_encode = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).encode
 
 
 def as_mapping(value: Any, where: str) -> Fields:
     """An SDK's object gives the fields that the SDK would send."""
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value
     if hasattr(value, "model_dump"):
         unsent = getattr(value, "__api_exclude__", None)
@@ -46,7 +47,7 @@ def cache_marks(*holders: Fields) -> dict[str, Any]:
 def is_from_program(call: Fields) -> bool:
     """A script on the server made the call, and must get its result whole."""
     caller = call.get("caller")
-    return isinstance(caller, Mapping) and caller.get("type") != "direct"
+    return isinstance(caller, (dict, Mapping)) and caller.get("type") != "direct"
 
 
 def string_at(fields: Fields, key: str, where: str) -> str:
@@ -79,9 +80,9 @@ def _lines(fields: Fields) -> Iterator[str]:
         extra = {str(k): v for k, v in fields.items() if k not in known and v not in (None, [])}
         if extra:
             named = {key: fields[key] for key in _IDENTIFIERS if key in fields}
-            yield json.dumps(named | extra, ensure_ascii=False, default=str, skipkeys=True)
+            yield _encode(named | extra)
     for key in _HOLDERS:
         if (held := fields.get(key)) and not isinstance(held, str):
-            for inner in held if isinstance(held, list | tuple) else [held]:
-                if isinstance(inner, dict | Mapping) or hasattr(inner, "model_dump"):
+            for inner in held if isinstance(held, (list, tuple)) else [held]:
+                if isinstance(inner, (dict, Mapping)) or hasattr(inner, "model_dump"):
                     yield from _lines(as_mapping(inner, key))

@@ -1,8 +1,8 @@
 """Write the text of a log or a note, and the listing behind its id."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jevfold.core import markers
@@ -66,34 +66,47 @@ class Logs:
         self._originals, self._guide = originals, guide
         self._entries = Entries(history, originals, status)
         self._listed: dict[int, Listed] = {}
+        self._written: dict[Hashable, tuple[str, Original]] = {}
+        """A plan is written a few times before it fits, and most of its logs stay the same."""
 
     @upholds(Promise.EVIDENCE_STAYS)
     def write(self, groups: Sequence[Group], selection: Selection) -> Iterator[Told]:
         facts = self._facts_to_name(selection)
         guide = [self._guide] * selection.has_logs
         for group in groups:
-            items: list[tuple[Listed, bool]] = []
+            numbers = tuple([unit.number for unit in group.units])
             entries: dict[int, Entry] = {}
-            lines: list[str] = []
-            for unit in group.units:
-                is_shown = group.is_log and unit.number in selection.reasons
-                if is_shown:
-                    entries[unit.number] = self._entries.of(unit, selection)
-                    lines.append(entries[unit.number].text)
-                for item in unit.merged if unit.kind == "note" else [self._item(unit)]:
-                    items.append((item, is_shown))
-                    if "answer" in item.fields and lines and not lines[-1].startswith(_ANSWERED):
-                        lines.append(f"{_ANSWERED}{item.fields['assistant']}")
+            opening: list[str] = []
             if group.is_log:
-                named = [fact for unit in group.units for fact in facts.get(unit.number, ())]
-                lines, guide = [*guide, *self._fact_lines(named), *lines], []
-            text, listing = write_listing(
-                _wording(items, group.is_log),
-                "".join(f"\n{line}" for line in lines),
-                ((item.line, is_shown) for item, is_shown in items),
-                self._history.newest_call if group is groups[-1] else None,
-            )
-            yield Told(group, text, listing, entries)
+                shown = (unit for unit in group.units if unit.number in selection.reasons)
+                entries = {unit.number: self._entries.of(unit, selection) for unit in shown}
+                named = [fact for number in numbers for fact in facts.get(number, ())]
+                opening, guide = [*guide, *self._fact_lines(named)], []
+            newest_call = self._history.newest_call if group is groups[-1] else None
+            shown_texts = tuple((number, entry.text) for number, entry in entries.items())
+            key = numbers, group.is_log, tuple(opening), shown_texts, newest_call
+            if key not in self._written:
+                self._written[key] = self._text_and_listing(group, opening, entries, newest_call)
+            yield Told(group, *self._written[key], entries)
+
+    def _text_and_listing(
+        self, group: Group, opening: list[str], entries: dict[int, Entry], newest_call: str | None
+    ) -> tuple[str, Original]:
+        items: list[tuple[Listed, bool]] = []
+        lines: list[str] = []
+        for unit in group.units:
+            if is_shown := unit.number in entries:
+                lines.append(entries[unit.number].text)
+            for item in unit.merged if unit.kind == "note" else [self._item(unit)]:
+                items.append((item, is_shown))
+                if "answer" in item.fields and lines and not lines[-1].startswith(_ANSWERED):
+                    lines.append(f"{_ANSWERED}{item.fields['assistant']}")
+        return write_listing(
+            _wording(items, group.is_log),
+            "\n".join(["", *opening, *lines]),
+            ((item.line, is_shown) for item, is_shown in items),
+            newest_call,
+        )
 
     def _facts_to_name(self, selection: Selection) -> dict[int, list[str]]:
         """Each at the newest call that it is true of, unless an entry tells it anyway."""
@@ -108,7 +121,7 @@ class Logs:
 
     def _fact_lines(self, facts: list[str]) -> Iterator[str]:
         root = costs_of(self._history).root
-        for verb, separator in (("changed ", ", "), ("committed ", "; ")):
+        for verb, separator in (("changed ", ", "), ("committed ", "; ")) if facts else ():
             found = (f.removeprefix(verb).removeprefix(root) for f in facts if f.startswith(verb))
             if named := separator.join(one_line(name, SHORT_CHARS) for name in found):
                 yield f"{BULLET}also {verb}{named}"
@@ -161,17 +174,19 @@ def stands_in_listing(piece: Piece) -> bool:
 
 
 def _wording(items: list[tuple[Listed, bool]], is_log: bool) -> str:
-    calls = sum(item.kind == "call" for item, _ in items)
-    hidden = [item for item, is_shown in items if not is_shown]
-    kinds = Counter("answer" if "answer" in item.fields else item.kind for item in hidden)
-    failed = sum("failed" in item.fields for item in hidden)
-    left = []
-    if count := kinds.pop("call", 0):
-        left.append(counted(count, "call") + f" ({failed:,} failed)" * bool(failed))
-    nouns = Counter[str]()
-    for kind, count in kinds.items():
-        nouns[_NOUNS.get(kind, "notice")] += count
-    left += [counted(count, noun) for noun, count in nouns.items()]
+    calls = hidden_calls = failed = 0
+    nouns: dict[str, int] = defaultdict(int)
+    for item, is_shown in items:
+        kind = "answer" if "answer" in item.fields else item.kind
+        calls += kind == "call"
+        if not is_shown and kind == "call":
+            hidden_calls += 1
+            failed += "failed" in item.fields
+        elif not is_shown:
+            nouns[_NOUNS.get(kind, "notice")] += 1
+    left = [counted(count, noun) for noun, count in nouns.items()]
+    if hidden_calls:
+        left.insert(0, counted(hidden_calls, "call") + f" ({failed:,} failed)" * bool(failed))
     if is_log:
         return f"log of {counted(calls, 'call')}" + f"; not shown: {', '.join(left)}" * bool(left)
     return f"{', '.join(left) or 'a note'} folded"

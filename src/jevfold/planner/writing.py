@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 from typing import Any, cast
 
@@ -47,6 +48,7 @@ class Writer:
         self.originals = OriginalsOfPieces(history)
         guide = guide_for(options.recall_tool, costs_of(history).root)
         self.guide_tokens = estimate_tokens(guide)
+        self._tokens_of = cache(estimate_tokens)  # most logs are the same in every draft
         self._logs = Logs(history, self.turns, self.status, self.originals, guide)
         needs_reasoning = any(isinstance(p, Thinking) and p.is_needed for p in history.parts)
         self._reasoning_tokens = _LOG_REASONING_TOKENS * needs_reasoning
@@ -64,10 +66,8 @@ class Writer:
             edits.arguments.update(written.arguments)
             draft.tokens += written.tokens
             draft.traffic_tokens += written.tokens if unit.kind in TRAFFIC_KINDS else 0
-        for turn in self.turns.all:
-            edits.removed.update(
-                p for u in turn.units if u.number not in draft.written for p in u.parts
-            )
+        units = (u for turn in self.turns.all for u in turn.units if u.number not in draft.written)
+        edits.removed.update([part for unit in units for part in unit.parts])
         ids: set[str] = set()
         for told in self._logs.write(groups, selection):
             tokens = (
@@ -87,7 +87,7 @@ class Writer:
             edits.removed.remove(at)
         else:
             edits.notes.setdefault(at, []).append(told.text)
-        return estimate_tokens(told.text) + BLOCK_TOKENS
+        return self._tokens_of(told.text) + BLOCK_TOKENS
 
     def _add_log(self, told: Told, ids: set[str], edits: Edits) -> int:
         parts, at = self.history.parts, told.group.part
@@ -111,7 +111,7 @@ class Writer:
             reasoning = self._reasoning_tokens
         texts = [*map(argument_text, log.arguments.values()), log.text]
         frame = frame_tokens(log.tool, log.arguments) + 2 * BLOCK_TOKENS
-        return frame + reasoning + sum(map(estimate_tokens, texts))
+        return frame + reasoning + sum(map(self._tokens_of, texts))
 
     def _borrowed_call(self, told: Told) -> tuple[str, Mapping[str, Any]]:
         """Without a recall tool, the log answers the shortest of the calls that it stands for."""

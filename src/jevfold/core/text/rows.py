@@ -44,8 +44,9 @@ class Rows:
         check_limit(sum(map(len, texts)), MAX_BYTES, "characters")
         self.data, piece_starts = _joined(texts)
         self.bytes = np.frombuffer(self.data, np.uint8)
-        check_limit(self.data.count(b"\n"), MAX_LINES, "lines")
-        self._split(np.flatnonzero(self.bytes == _NEWLINE), piece_starts)
+        is_newline = self.bytes == _NEWLINE
+        check_limit(int(np.count_nonzero(is_newline)), MAX_LINES, "lines")
+        self._split(np.flatnonzero(is_newline), piece_starts)
         self._find_gutters(texts, listings, {o.text: o.first_line for o in archived})
         self._weigh()
 
@@ -69,7 +70,7 @@ class Rows:
     def load(self, positions: Ints, lengths: Ints) -> Hashes:
         """Up to eight bytes from each position, as one number."""
         windows = np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
-        loaded: Hashes = windows[positions] & _LOW_BYTES[np.clip(lengths, 0, 8)]
+        loaded: Hashes = windows[positions] & _LOW_BYTES.take(lengths, mode="clip")
         return loaded
 
     def fingerprint(self, starts: Ints, lengths: Ints, samples: int) -> Hashes:
@@ -108,7 +109,7 @@ class Rows:
         line_starts = np.concatenate([[0], line_ends + 1])[:-1]
         huge = np.flatnonzero(line_ends - line_starts > HUGE_LINE_BYTES)
         cuts = [cut for at in huge for cut in self._cuts(int(line_starts[at]), int(line_ends[at]))]
-        self.start: Ints = np.sort(np.concatenate([line_starts, np.array(cuts, np.intp)]))
+        self.start: Ints = np.insert(line_starts, line_starts.searchsorted(cuts), cuts)
         self.next: Ints = np.concatenate([self.start, piece_starts[-1:]])[1:]
         ends_line = self.bytes[self.next - 1] == _NEWLINE
         self.end: Ints = self.next - ends_line
@@ -141,8 +142,8 @@ class Rows:
                 if listings[piece] or gutter.padding or gutter.separator == "→":
                     width[piece] = len(gutter.padding + gutter.digits) if gutter.padding else 1
                     separator[piece] = int.from_bytes(gutter.separator.encode(), "little")
-            if numbered:
-                self.first_line[piece] = numbered.get(texts[piece], self.first_line[piece])
+            if numbered and texts[piece] in numbered:
+                self.first_line[piece] = numbered[texts[piece]]
         self.line += self.first_line[self.piece]
         rows = np.flatnonzero((separator[self.piece] > 0) & self.begins_line)
         number, piece_of_row = self.line[rows], self.piece[rows]
@@ -203,7 +204,8 @@ def _joined(texts: Sequence[str]) -> tuple[bytes, Ints]:
 
 def mix(hashes: Hashes, more: Hashes | int = 0) -> Hashes:
     mixed: Hashes = (hashes ^ more) * _MIX
-    return mixed ^ (mixed >> np.uint64(29))
+    mixed ^= mixed >> np.uint64(29)
+    return mixed
 
 
 def sums_by(group: Ints, values: np.ndarray, groups: int = 0) -> Reals:
@@ -213,9 +215,11 @@ def sums_by(group: Ints, values: np.ndarray, groups: int = 0) -> Reals:
 def dense_ids(hashes: Hashes) -> Ints:
     """Number the distinct hashes from 0. Sorting them with their index beats an argsort."""
     index_bits = np.uint64(max(len(hashes), 1).bit_length())
-    packed = np.sort((hashes << index_bits) | np.arange(len(hashes), dtype=np.uint64))
+    packed = hashes << index_bits
+    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
     keys = packed >> index_bits
+    packed -= keys << index_bits
     ids = np.zeros(len(hashes), np.intp)
-    order = (packed - (keys << index_bits)).astype(np.intp)
-    ids[order[1:]] = np.cumsum(keys[1:] != keys[:-1])
+    ids[packed[1:].view(np.int64)] = np.cumsum(keys[1:] != keys[:-1])
     return ids

@@ -1,5 +1,6 @@
 """A lone surrogate makes a request invalid JSON, on every later turn too."""
 
+import operator
 import re
 from typing import Any
 
@@ -8,7 +9,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def encodable(text: str) -> str:
     """The text with U+FFFD for each surrogate; the same object if it has none."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if not text.isascii():
+        try:
+            text.encode()  # several times faster than a search
+        except UnicodeEncodeError:
+            return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def without_surrogates(value: Any) -> Any:
@@ -16,13 +22,12 @@ def without_surrogates(value: Any) -> Any:
     if isinstance(value, str):
         return encodable(value)
     if isinstance(value, dict):
-        keys, items = list(value), list(value.values())
-        new_keys, new_items = without_surrogates(keys), without_surrogates(items)
-        unchanged = new_keys is keys and new_items is items
-        return value if unchanged else dict(zip(new_keys, new_items, strict=True))
-    if isinstance(value, list | tuple):
-        cleaned = [without_surrogates(item) for item in value]
-        return value if all(a is b for a, b in zip(cleaned, value, strict=True)) else cleaned
+        both = [*value, *value.values()]
+        new = without_surrogates(both)
+        return value if new is both else dict(zip(new, new[len(value) :], strict=False))
+    if isinstance(value, (list, tuple)):
+        cleaned = list(map(without_surrogates, value))
+        return value if all(map(operator.is_, cleaned, value)) else cleaned
     if hasattr(value, "model_copy"):
         fields = vars(value)
         cleaned = without_surrogates(fields)

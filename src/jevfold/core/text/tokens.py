@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from jevfold.core.text.surrogates import encodable
+from jevfold.core.text.surrogates import encode
 
 WEIGHT_PER_TOKEN = 32
 
@@ -35,7 +35,7 @@ def byte_weights(data: bytes) -> NDArray[np.uint8]:
 
 def weight_of(text: str) -> int:
     """The weight of a text and a closing newline."""
-    weights = byte_weights(encodable(text).encode() + b"\n")
+    weights = byte_weights(encode(text) + b"\n")
     return int(np.add.reduce(weights, dtype=np.int64))
 
 

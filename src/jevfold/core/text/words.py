@@ -29,36 +29,33 @@ class Words:
 
     def __init__(self, rows: Rows) -> None:
         classes = np.frombuffer(b"\0" + rows.data.translate(_CLASS_OF_BYTE), np.uint8)
-        inside = classes > 0
-        edges = np.flatnonzero(inside[1:] != inside[:-1])
-        starts, lengths = edges[::2], edges[1::2] - edges[::2]
-        long = np.flatnonzero(lengths >= MIN_WORD_BYTES)
-        self.start: Ints = starts[long]
-        length = lengths[long]
-
-        # A file name is one word with its extension.
-        end, following = self.start + length, np.minimum(long + 1, len(starts) - 1)
-        extension = lengths[following]
-        has_extension = (
-            (rows.bytes[end] == ord("."))
-            & (classes[end + 2] == _LOWER)
-            & (extension <= _MAX_EXTENSION_BYTES)
-            & (length >= _MIN_NAME_BYTES)
-        )
-        self.length: Ints = np.where(has_extension, length + 1 + extension, length)
+        self.start, self.length = _long_runs(classes)
+        has_extension = self._add_extensions(rows, classes[1:])
 
         hashes = rows.load(self.start, self.length)
         longer = np.flatnonzero(self.length > 8)
         hashes[longer] = rows.fingerprint(self.start[longer], self.length[longer], samples=4)
         self.id: Ints = dense_ids(mix(hashes))
         self.count = int(self.id.max(initial=-1)) + 1
-        self.first_of_row: Ints = np.append(np.searchsorted(self.start, rows.start), len(long))
+        self.first_of_row: Ints = np.append(np.searchsorted(self.start, rows.start), len(self.id))
         self.row: Ints = np.repeat(np.arange(len(rows)), np.diff(self.first_of_row))
 
         self.example: Ints = np.zeros(self.count, np.intp)
         """For each id, one of its occurrences."""
         self.example[self.id] = np.arange(len(self.id))
         self._describe(rows, classes[1:], has_extension[self.example])
+
+    def _add_extensions(self, rows: Rows, classes: np.ndarray) -> Bools:
+        """A file name is one word with its extension. Returns which words have one."""
+        dot = self.start + self.length
+        dotted = np.flatnonzero((rows.bytes[dot] == ord(".")) & (self.length >= _MIN_NAME_BYTES))
+        after = classes[dot[dotted, None] + 1 + np.arange(_MAX_EXTENSION_BYTES + 1)]
+        is_extension = (after[:, 0] == _LOWER) & ~after.all(axis=1)
+        files = dotted[is_extension]
+        self.length[files] += 1 + after[is_extension].argmin(axis=1)
+        has_extension = np.zeros(len(dot), bool)
+        has_extension[files] = True
+        return has_extension
 
     def _describe(self, rows: Rows, classes: np.ndarray, has_extension: Bools) -> None:
         start, length = self.start[self.example], self.length[self.example]
@@ -99,3 +96,13 @@ class Words:
             return np.full(len(positions), -1)
         found = np.minimum(np.searchsorted(self.start, positions), len(self.start) - 1)
         return np.where(self.start[found] == positions, self.id[found], -1)
+
+
+def _long_runs(classes: np.ndarray) -> tuple[Ints, Ints]:
+    """The start and length of each word. `classes` has one more entry in front than the text."""
+    reach = MIN_WORD_BYTES - 1
+    is_far_from_end = classes[:-reach] > 0
+    for ahead in range(1, MIN_WORD_BYTES):
+        is_far_from_end &= classes[ahead:][: len(is_far_from_end)] > 0
+    first, last = np.flatnonzero(is_far_from_end[1:] != is_far_from_end[:-1]).reshape(-1, 2).T
+    return first.copy(), last - first + reach
