@@ -11,6 +11,7 @@ COMMANDS = {
     "compact": "fold a message list, a request body or a Claude Code transcript",
     "preview": "show what would be kept, folded and dropped, here or as a page",
     "recall": "print an original by its id, or search the archive",
+    "search": "find words in all of your conversations, in every agent",
     "list": "show recent conversations and what compaction would free (the default)",
     "replay": "measure how much of what was needed later each judge keeps",
     "tune": "fit a judge to your own conversations, and save it as a profile",
