@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 from jevfold.core.original import Original, OriginalKind
@@ -89,6 +89,9 @@ class Reader(Protocol):
 
     def stored_times(self, ids: Collection[str]) -> dict[str, float]: ...
 
+    def listings(self, ids: Collection[str]) -> Iterator[tuple[Collection[str], list[Original]]]:
+        """For each conversation with some of the ids: those, and its listings, oldest first."""
+
 
 class OneConversation:
     """The `Reader` of one conversation in any archive."""
@@ -104,6 +107,12 @@ class OneConversation:
 
     def stored_times(self, ids: Collection[str]) -> dict[str, float]:
         return self._archive.stored_times(self._name, ids)
+
+    def listings(self, ids: Collection[str]) -> Iterator[tuple[Collection[str], list[Original]]]:
+        if ids:
+            wanted = [e.id for e in self._archive.contents(self._name) if e.kind == "ledger"]
+            found = self.get(wanted)
+            yield ids, [found[id] for id in wanted if id in found]
 
 
 def completed(archive: Archive) -> FullArchive:

@@ -11,10 +11,11 @@ where each character of `places` stands for one link that has the word.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 from zlib import crc32
 
-from jevfold.archive.tables import BUCKETS, Keys, Tables
+from jevfold.archive.tables import ALL_KEYS, BUCKETS, POSITION_BITS, Keys, Tables
 from jevfold.archive.words import Query, chunks_of, with_reading, words_of
 from jevfold.core.original import Original
 
@@ -89,7 +90,8 @@ def best(
     shortlist = _shortlist(places, weights, max(limit, _SHORTLIST))
     if not shortlist and may_scan and not query.needs_all_words:
         # The query may be no word at all, such as an operator or the start of a hash.
-        found = (key for keys in reach[::-1] for key in db.containing(keys, query.literal, limit))
+        scans = product(reach[::-1], query.literal_forms())
+        found = (key for keys, literal in scans for key in db.containing(keys, literal, limit))
         shortlist = dict.fromkeys(found, 0.0)
     scored: dict[str, tuple[float, Original]] = {}
     read = 0
@@ -103,6 +105,38 @@ def best(
             break
     ranked = sorted(scored.values(), key=lambda pair: -pair[0])
     return [original for _, original in ranked[:limit]]
+
+
+class WithAllWords:
+    """Finds the indexed links that have every name of a query, in either of its spellings."""
+
+    def __init__(self, db: Tables, query: Query) -> None:
+        self._spellings = query.spellings
+        words = {word for pair in query.spellings for spelling in pair for word in spelling}
+        self._places = {word: dict(_places_of(db, [ALL_KEYS], word)) for word in words}
+        self._segments: defaultdict[int, list[int]] = defaultdict(list)
+        for segment in {segment for found in self._places.values() for segment in found}:
+            self._segments[segment >> POSITION_BITS].append(segment)
+
+    def keys_in(self, conversation: int) -> list[int]:
+        """The newest first."""
+        keys = []
+        for segment in self._segments[conversation]:
+            places: set[str] | None = None
+            for joined, split in self._spellings:
+                found = self._having(joined, segment) | self._having(split, segment)
+                if not (places := found if places is None else places & found):
+                    break
+            keys += [segment + ord(place) - _FIRST_PLACE for place in places or ()]
+        return sorted(keys, reverse=True)
+
+    def _having(self, words: list[str], segment: int) -> set[str]:
+        return _in_all(self._places[word].get(segment, "") for word in words)
+
+
+def _in_all(places: Iterable[str]) -> set[str]:
+    fewest, *others = sorted(places, key=len)
+    return set(fewest).intersection(*others) if fewest else set()
 
 
 def _bucket_of(word: str) -> int:
@@ -121,8 +155,7 @@ def _shared(places: Places) -> Places:
     """Only the places that every word has."""
     shared = {}
     for segment in next(iter(places.values()), {}):
-        fewest, *others = sorted((found.get(segment, "") for found in places.values()), key=len)
-        shared[segment] = "".join(set(fewest).intersection(*others))
+        shared[segment] = "".join(_in_all(found.get(segment, "") for found in places.values()))
     return dict.fromkeys(places, shared)
 
 

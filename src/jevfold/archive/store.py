@@ -1,7 +1,8 @@
 """What jevfold's own archives do, whichever database holds them."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
@@ -9,8 +10,18 @@ from types import EllipsisType
 from typing import Any
 
 from jevfold.archive.protocols import AnyPath, Entry
-from jevfold.archive.search import Places, Segment, best, build_segment, segment_texts
-from jevfold.archive.tables import ALL_KEYS, Conversation, Database, Keys, Limits, Tables, keys_of
+from jevfold.archive.search import Places, Segment, WithAllWords, best, build_segment, segment_texts
+from jevfold.archive.tables import (
+    ALL_KEYS,
+    POSITION_BITS,
+    Conversation,
+    Database,
+    Heading,
+    Keys,
+    Limits,
+    Tables,
+    keys_of,
+)
 from jevfold.archive.words import Query
 from jevfold.core.markers import MARKER
 from jevfold.core.original import Original
@@ -65,9 +76,7 @@ class Store:
             return db.entries(db.keys_of(conversation))
 
     def forget(self, conversation: str) -> None:
-        with self._database.reading() as db:
-            number = db.number_of(conversation)
-        self._remove([] if number is None else [number])
+        self.forget_each([conversation])
 
     def put_plan(self, conversation: str, key: str, plan: bytes) -> None:
         with self._database.writing() as db:
@@ -156,6 +165,29 @@ class Store:
         """All of them, or those noted with this project folder; the most recently used first."""
         with self._database.reading() as db:
             return db.conversations(None if project is None else Path(project).resolve())
+
+    def headings(self) -> list[Heading]:
+        """Less than `conversations` gives, and much sooner."""
+        with self._database.reading() as db:
+            return db.headings()
+
+    def with_all_words(
+        self, query: Query, among: Iterable[Heading], since: float
+    ) -> Generator[tuple[Heading, Iterator[tuple[Original, float]]], None, None]:
+        """For each conversation, its indexed texts that have every word, the newest first.
+
+        Each comes with its time. They are read only when asked for, and writers wait meanwhile.
+        """
+        with self._database.reading() as db:
+            finder = WithAllWords(db, query)
+            for heading in among:
+                if keys := finder.keys_in(heading.number):
+                    yield heading, db.stored_since(keys, since)
+
+    def forget_each(self, conversations: Iterable[str]) -> None:
+        with self._database.reading() as db:
+            numbers = [db.number_of(conversation) for conversation in conversations]
+        self._remove([number for number in numbers if number is not None])
 
     def forget_all(self, prefix: str) -> list[str]:
         """Forget every conversation whose name begins so, such as a tenant's. Returns the names."""
@@ -261,6 +293,15 @@ class Scope:
         with self._database.reading() as db:
             newest_first = (db.stored_times(keys, ids) for keys in reversed(self._reach(db)))
             return {id: stored for times in newest_first for id, stored in times.items()}
+
+    def listings(self, ids: Collection[str]) -> Iterator[tuple[Collection[str], list[Original]]]:
+        held: defaultdict[int, list[str]] = defaultdict(list)
+        with self._database.reading() as db:
+            for keys in self._reach(db):
+                for key, original in db.by_id(keys, ids).items():
+                    held[key >> POSITION_BITS].append(original.id)
+            found = [(own, db.listings(keys_of(number))) for number, own in held.items()]
+        yield from found
 
     def search(self, query: str, limit: int = 10, needs_all_words: bool = False) -> list[Original]:
         asked = Query(query, needs_all_words)

@@ -23,6 +23,7 @@ POSITION_BITS = 26
 KEY_BITS = 54
 BUCKETS = 512
 PATIENCE_SECONDS = 60.0
+_KEYS_AT_ONCE = 50
 
 Keys = tuple[int, int]
 """A range of links, with both ends."""
@@ -39,6 +40,15 @@ class Conversation(NamedTuple):
     used: float
     project: Path | None
     transcripts: list[Path]
+
+
+class Heading(NamedTuple):
+    """What is known of a conversation without reading its links."""
+
+    number: int
+    name: str
+    project: str | None
+    used: float
 
 
 class Limits(NamedTuple):
@@ -167,6 +177,13 @@ class Tables(ABC):
             for n, name, count, used, at, size in rows
         ]
 
+    def headings(self) -> list[Heading]:
+        query = "SELECT number, name, project, used FROM conversations ORDER BY used DESC, number"
+        return [
+            Heading(number, to_text(name), project and os.fsdecode(project), used)
+            for number, name, project, used in self.run(query)
+        ]
+
     def note_transcript(self, conversation: int, path: Path) -> None:
         insert = "INSERT INTO transcripts VALUES (?, ?) ON CONFLICT DO NOTHING"
         self.run(insert, conversation, os.fsencode(path))
@@ -194,13 +211,24 @@ class Tables(ABC):
 
     def at_keys(self, keys: Sequence[int]) -> Iterator[tuple[int, Original]]:
         """In the order given. They are read a few at a time, so stopping early saves work."""
-        for start in range(0, len(keys), 50):
-            batch = keys[start : start + 50]
-            found = dict(self._originals(f"key IN ({', '.join('?' * len(batch))})", *batch))
+        for condition, batch in _batches(keys):
+            found = dict(self._originals(condition, *batch))
             yield from ((key, found[key]) for key in batch if key in found)
+
+    def stored_since(self, keys: Sequence[int], since: float) -> Iterator[tuple[Original, float]]:
+        """Like `at_keys`, each with its time."""
+        for condition, batch in _batches(keys):
+            query = f"SELECT key, stored FROM links WHERE stored >= ? AND {condition}"
+            times = dict(self.run(query, since, *batch).fetchall())
+            for key, original in self.at_keys([key for key in batch if key in times]):
+                yield original, times[key]
 
     def in_range(self, keys: Keys) -> Iterator[tuple[int, Original]]:
         return self._originals("key BETWEEN ? AND ? ORDER BY key", *keys)
+
+    def listings(self, keys: Keys) -> list[Original]:
+        found = self._originals("key BETWEEN ? AND ? AND kind = 'ledger' ORDER BY key", *keys)
+        return [original for _, original in found]
 
     def containing(self, keys: Keys, literal: str, limit: int) -> list[int]:
         """The newest links whose text has these very characters."""
@@ -352,6 +380,13 @@ def to_text(stored: object) -> str:
     if not isinstance(stored, bytes):
         raise DamageError("a stored text has the wrong type")
     return str(stored, "utf-8", "surrogatepass")
+
+
+def _batches(keys: Sequence[int]) -> Iterator[tuple[str, Sequence[int]]]:
+    """Each with the condition that selects it."""
+    for start in range(0, len(keys), _KEYS_AT_ONCE):
+        batch = keys[start : start + _KEYS_AT_ONCE]
+        yield f"key IN ({', '.join('?' * len(batch))})", batch
 
 
 def _numbers(keys: Keys) -> tuple[int, int]:

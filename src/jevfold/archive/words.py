@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 MAX_QUERY_CHARACTERS = 2000
 _MAX_QUERY_WORDS = 32
@@ -35,6 +36,11 @@ def with_reading(text: str) -> str:
     """The text, followed by `as_read` of it if that differs."""
     read = as_read(text)
     return text if read == text else f"{text}\n{read}"
+
+
+def lowered(text: str) -> str:
+    """In lower case and just as long. Of all letters, only "İ" would otherwise become two."""
+    return text.replace("İ", "i").lower()
 
 
 def _unescaped(escapes: re.Match[str]) -> str:
@@ -75,32 +81,57 @@ def _identifier(name: str) -> list[str]:
     return [whole, *parts] if len(parts) > 1 else parts
 
 
+def run_together(text: str) -> str:
+    return lowered(text).replace("_", "")
+
+
+def _asked_words(text: str) -> list[str]:
+    return [word for chunk in chunks_of(text) for word in words_of(chunk, asked=True)]
+
+
+def _longest(words: Iterable[str]) -> list[str]:
+    return sorted(dict.fromkeys(words), key=len, reverse=True)[:_MAX_QUERY_WORDS]
+
+
 class Query:
     def __init__(self, text: str, needs_all_words: bool = False) -> None:
         self.needs_all_words = needs_all_words
         self.literal = text[:MAX_QUERY_CHARACTERS].strip()
         composed = unicodedata.normalize("NFC", self.literal)
-        self.phrase = composed.strip("\"'`").lower() or composed
-        words = (word for chunk in chunks_of(composed) for word in words_of(chunk, asked=True))
-        self.words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MAX_QUERY_WORDS]
+        self.phrase = lowered(composed.strip("\"'`")) or composed
+        self._composed, self.words = composed, _longest(_asked_words(composed))
+        terms = _longest(self.phrase.split())
+        self.needles = list(dict.fromkeys(map(lowered, [self.phrase, *terms, *self.words])))
+        """What to look for in a `lowered` text: the phrase, its terms as typed, and its words."""
+
+    def literal_forms(self) -> list[str]:
+        """As it was given, with composed letters, and with decomposed ones."""
+        forms = self.literal, self._composed, unicodedata.normalize("NFD", self.literal)
+        return list(dict.fromkeys(forms))
+
+    @cached_property
+    def spellings(self) -> list[tuple[list[str], list[str]]]:
+        """For each name in the query, its words when it is run together and when it is split.
+
+        A text has the name if it has either: `gitHub` is in "github" and in "git_hub_token".
+        """
+        names = _longest(chunk.decode() for chunk in chunks_of(self._composed))
+        split = (_asked_words(_HUMP.sub(" ", name).replace("_", " ")) for name in names)
+        joined = (_asked_words(run_together(name)) for name in names)
+        return [pair for pair in zip(joined, split, strict=True) if all(pair)]
+
+    def lacking(self, text: str) -> list[str]:
+        """Those of its names, run together, that are not in the text."""
+        plain = run_together(text)
+        return [word for joined, _ in self.spellings for word in joined if word not in plain]
 
     def bonus(self, source: str, text: str, weights: Mapping[str, float]) -> float:
         """What an index of words cannot see: the exact phrase, the source, and repetition."""
         damping = 0.5 + len(text) / 2000
-        source, text = with_reading(source).lower(), with_reading(text).lower()
+        source, text = lowered(with_reading(source)), lowered(with_reading(text))
         exact = self.phrase in text or self.phrase in source
         bonus = sum(weights.values()) if exact else 0.0
         for word, weight in weights.items():
             count = text.count(word)
             bonus += weight * (0.2 * count / (count + damping) + 0.2 * (word in source))
         return bonus
-
-    def occurrences(self, lowered: str, most: int) -> Iterator[tuple[str, int]]:
-        """The first places of the phrase and of each word, in a lower-case text."""
-        for needle in dict.fromkeys([self.phrase, *self.words]):
-            at = lowered.find(needle)
-            for _ in range(most):
-                if at < 0:
-                    break
-                yield needle, at
-                at = lowered.find(needle, at + len(needle))

@@ -1,29 +1,26 @@
-"""Search results: which lines of an original to show, and how."""
+"""Search results: the best passages, the current copy first, and each passage once."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from itertools import accumulate
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jevfold.archive import Reader
-from jevfold.archive.words import Query, as_read
-from jevfold.core.original import Original, OriginalKind
-from jevfold.core.text.json_lines import readable
+from jevfold.archive.words import Query
+from jevfold.core.agents.tools import READ_GUTTER
+from jevfold.core.original import OriginalKind
 from jevfold.errors import UsageError
+from jevfold.recalling.excerpts import Excerpt, Searched, Spot, Weights
+from jevfold.recalling.staleness import Standing, Timeline
 
 MAX_HITS = 8
-_CONTEXT_LINES = 2
+_CANDIDATES_PER_HIT = 5
 _EXCERPTS = 2
-_LINE_WIDTH = 200
-_OCCURRENCES = 200
-
-
-class Excerpt(NamedTuple):
-    """Consecutive lines. A long one is cut, with "…" where text is missing."""
-
-    first: int
-    last: int
-    text: str
+_LABEL_WIDTH = 200
+_REPEATS_NAMED = 2
+# What a passage's score, which is at most 1, loses.
+_PER_PLACE_IN_THE_ARCHIVES_ORDER = 0.002
+_IF_REPLACED = 0.15
+_IF_LISTING = 0.1
 
 
 class Hit(NamedTuple):
@@ -37,13 +34,25 @@ class Hit(NamedTuple):
     excerpts: list[Excerpt]
     exact: bool
     stored: float | None
+    stale: str = ""
+    """What later calls say against it, such as "edited since"."""
+    repeats: tuple[str, ...] = ()
+    """The ids of other copies of the passage."""
+
+
+class _Candidate(NamedTuple):
+    searched: Searched
+    spots: list[Spot]
+    standing: Standing
+    score: float
 
 
 def hits_in(reader: Reader, query: str, limit: int = MAX_HITS) -> list[Hit]:
     asked = Query(checked(query))
-    found = reader.search(asked.literal, limit)
-    times = reader.stored_times([original.id for original in found])
-    return [_hit(original, asked, times.get(original.id)) for original in found]
+    found = reader.search(asked.literal, limit * _CANDIDATES_PER_HIT)
+    groups = _grouped(_candidates(reader, [Searched(original, asked) for original in found], asked))
+    times = reader.stored_times([group[0].searched.original.id for group in groups[:limit]])
+    return [_hit(group, asked, times) for group in groups[:limit]]
 
 
 def describe(hits: list[Hit]) -> str:
@@ -51,8 +60,11 @@ def describe(hits: list[Hit]) -> str:
         return "Nothing in the archive matches. Try other words: a name, a path, an error's text."
     sections = ["Excerpts, best first. Recall an id, with lines if you like, for the exact text."]
     for hit in hits:
-        extent = "media" if hit.kind == "media" else f"lines {hit.first_line}-{hit.last_line}"
-        rows = [f"id {hit.id} ({extent}): {label(hit.source)}"]
+        facts = ["media" if hit.kind == "media" else f"lines {hit.first_line}-{hit.last_line}"]
+        facts += [hit.stale] * bool(hit.stale)
+        others = ", ".join(hit.repeats[:_REPEATS_NAMED]) + "…" * bool(hit.repeats[_REPEATS_NAMED:])
+        facts += [f"also in {others}"] * bool(others)
+        rows = [f"id {hit.id} ({'; '.join(facts)}): {label(hit.source)}"]
         for first, last, text in hit.excerpts:
             rows.append(f"[{first}-{last}]\n{text}" if last > first else f"[{first}]\n{text}")
         sections.append("\n".join(rows))
@@ -60,7 +72,8 @@ def describe(hits: list[Hit]) -> str:
 
 
 def label(source: str) -> str:
-    return _cut(" ".join(source.split()), 0)
+    line = " ".join(source.split())
+    return line[:_LABEL_WIDTH] + "…" * (len(line) > _LABEL_WIDTH)
 
 
 def checked(query: object) -> str:
@@ -69,49 +82,72 @@ def checked(query: object) -> str:
     return query.strip()
 
 
-def _hit(original: Original, query: Query, stored: float | None) -> Hit:
-    id, kind, source, text, first_line = original
-    text = "" if kind == "media" else readable(text) if kind == "json" else text
-    lowered = text.lower()
-    if (read := as_read(text)) != text and _matches(read.lower(), query) > _matches(lowered, query):
-        text, lowered = read, read.lower()
-    excerpts = _excerpts(text, lowered, query, first_line) if text else []
-    exact = query.phrase in lowered or query.phrase in source.lower()
-    return Hit(id, kind, source, first_line, first_line + text.count("\n"), excerpts, exact, stored)
+def _candidates(reader: Reader, texts: list[Searched], query: Query) -> list[_Candidate]:
+    ids = [text.original.id for text in texts]
+    timelines: dict[str, Timeline] = {}
+    for held, listings in reader.listings(ids):
+        timelines |= dict.fromkeys(held, Timeline(reader, listings))
+    weights, candidates = _weights(query, texts), []
+    for place, (id, text) in enumerate(zip(ids, texts, strict=True)):
+        spots, standing = text.spots(weights), Standing()
+        if text.original.source.endswith("(input)"):  # an edit's new text follows its old one
+            spots.sort(key=lambda spot: (-spot.score, -spot.at))
+        score, at = spots[0]
+        if id in timelines:
+            standing = timelines[id].standing(text.original, text.line(at), text.line_number(at))
+        score -= place * _PER_PLACE_IN_THE_ARCHIVES_ORDER
+        score -= (
+            standing.is_replaced * _IF_REPLACED + (text.original.kind == "ledger") * _IF_LISTING
+        )
+        candidates.append(_Candidate(text, spots, standing, score))
+    return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
-def _matches(lowered: str, query: Query) -> int:
-    return sum(needle in lowered for needle in (query.phrase, *query.words))
+def _weights(query: Query, texts: Sequence[Searched]) -> Weights:
+    """Long and rare needles count most."""
+    holders = {needle: sum(text.has(needle) for text in texts) for needle in query.needles}
+    return {
+        n: len(n) ** 0.5 * math.log(1 + len(texts) / held) for n, held in holders.items() if held
+    }
 
 
-def _excerpts(text: str, lowered: str, query: Query, first_line: int) -> list[Excerpt]:
-    lines = text.split("\n")
-    starts = [0, *accumulate(len(line) + 1 for line in lowered.split("\n"))]
-    columns: defaultdict[str, dict[int, int]] = defaultdict(dict)
-    for needle, at in query.occurrences(lowered, _OCCURRENCES):
-        line = bisect_right(starts, at) - 1
-        columns[needle].setdefault(line, at - starts[line])
-    scores: defaultdict[int, float] = defaultdict(float)
-    focus: dict[int, int] = {}
-    for needle, found in columns.items():  # the phrase first, then the longest word
-        for line, column in found.items():
-            scores[line] += 1000 if needle == query.phrase else len(needle) / len(found) ** 0.5
-            focus.setdefault(line, column)
-    centres: list[int] = []
-    for line in sorted(scores, key=lambda line: (-scores[line], line)):
-        if len(centres) == _EXCERPTS or (centres and scores[line] < scores[centres[0]] / 2):
-            break
-        if all(abs(line - centre) > 2 * _CONTEXT_LINES for centre in centres):
-            centres.append(line)
-    excerpts = []
-    for centre in sorted(centres) or [0]:
-        shown = range(max(centre - _CONTEXT_LINES, 0), min(centre + _CONTEXT_LINES + 1, len(lines)))
-        body = "\n".join(_cut(lines[line], focus.get(line, 0)) for line in shown)
-        excerpts.append(Excerpt(first_line + shown[0], first_line + shown[-1], body))
-    return excerpts
+def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
+    """The copies of each passage, the current one first.
+
+    Copies have the same line from one file or command, or else the same lines around it too.
+    """
+    groups: list[list[_Candidate]] = []
+    group_of: dict[tuple[str, str], list[_Candidate]] = {}
+    for candidate in candidates:
+        searched, spots, (file, command, *_), _ = candidate
+        around = "".join(excerpt.text for excerpt in searched.excerpts(spots, 1))
+        keys = [(file, READ_GUTTER.sub("", around) or searched.original.id)]
+        keys += [(file or command, searched.line(spots[0].at))] * bool(file or command)
+        group = next((group_of[key] for key in keys if key in group_of), [])
+        groups += [group] * (not group)
+        group.append(candidate)
+        group_of |= dict.fromkeys(keys, group)
+    return [sorted(group, key=_currency) for group in groups]
 
 
-def _cut(line: str, column: int) -> str:
-    start = max(min(column - _LINE_WIDTH // 4, len(line) - _LINE_WIDTH), 0)
-    end = start + _LINE_WIDTH
-    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+def _currency(copy: _Candidate) -> tuple[object, ...]:
+    """An edit holds a fragment, or the very text that it replaced. A read has all around it."""
+    is_fragment = copy.searched.original.kind == "argument"
+    return copy.standing.is_replaced, bool(copy.standing.note), is_fragment, -copy.standing.position
+
+
+def _hit(group: list[_Candidate], query: Query, times: dict[str, float]) -> Hit:
+    (searched, spots, standing, _), *repeats = group
+    id, kind, source, _, first_line = searched.original
+    return Hit(
+        id,
+        kind,
+        source,
+        first_line,
+        searched.line_number(len(searched.text)),
+        searched.excerpts(spots, _EXCERPTS),
+        searched.has(query.needles[0]),
+        times.get(id),
+        standing.note,
+        tuple(repeat.searched.original.id for repeat in repeats),
+    )

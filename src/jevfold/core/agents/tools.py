@@ -259,6 +259,13 @@ def target_key(kind: ToolKind, arguments: Mapping[str, Any]) -> str | None:
     return None
 
 
+def source_of_call(tool: str, arguments: Mapping[str, Any]) -> str:
+    """Such as "Read src/app.py"."""
+    action = action_of(tool, arguments)
+    key = target_key(action.kind, arguments)
+    return f"{tool} {arguments[key] if key else action.label}".strip()
+
+
 def replaced_texts(tool: str, arguments: Mapping[str, Any]) -> list[str]:
     """The text that an edit expects to find: its old string, or the old side of each hunk."""
     action = action_of(tool, arguments)
