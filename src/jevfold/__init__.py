@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from jevfold.errors import NotFoundError as NotFoundError
     from jevfold.errors import UsageError as UsageError
     from jevfold.hosts.loop import Compactor as Compactor
-    from jevfold.recalling.library import forget as forget
     from jevfold.recalling.library import recall as recall
+    from jevfold.search.forgetting import forget as forget
     from jevfold.settings import Settings as Settings
 
 # Loaded on first use, so that recall and --help do not wait for numpy.
@@ -45,7 +45,7 @@ _MODULE_OF = {
     "UsageError": "errors",
     "compact": "api",
     "estimate_tokens": "core.text.tokens",
-    "forget": "recalling.library",
+    "forget": "search.forgetting",
     "recall": "recalling.library",
 }
 __all__ = list(_MODULE_OF)

@@ -30,6 +30,15 @@ def show(text: str = "", style: Style | None = None) -> None:
     _print(text, style, sys.stdout)
 
 
+def show_highlighted(text: str, words: Iterable[str]) -> None:
+    """A line on stdout, in which the words stand out, whatever their case."""
+    text = printable(text)
+    if _colours(sys.stdout):
+        pattern = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+        text = re.sub(f"(?i){pattern}", lambda found: _styled(found[0], "yellow"), text)
+    print(text)
+
+
 def report(text: str, style: Style | None = None) -> None:
     """A line on stderr."""
     _print(text, style, sys.stderr)
@@ -109,9 +118,11 @@ def _width(text: str) -> int:
 
 def _print(text: str, style: Style | None, stream: TextIO) -> None:
     text = printable(text)
-    print(
-        f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and _colours(stream) else text, file=stream
-    )
+    print(_styled(text, style) if style and _colours(stream) else text, file=stream)
+
+
+def _styled(text: str, style: Style) -> str:
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m"
 
 
 def _colours(stream: TextIO) -> bool:

@@ -1,8 +1,8 @@
-"""The library's calls on an archive. They are apart from `compact`, which loads numpy."""
+"""The library's `recall`. It is apart from `compact`, which loads numpy."""
 
 import os
 
-from jevfold.archive import Archive, checked_name, open_archive
+from jevfold.archive import Archive, open_archive
 from jevfold.recalling import recall as recall_from
 
 
@@ -14,8 +14,3 @@ def recall(
 ) -> str:
     """For an id, the exact original or its `lines` ("10-40"). For words, the best hits."""
     return recall_from(open_archive(archive), conversation, query, lines)
-
-
-def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None = None) -> None:
-    """Remove a conversation's originals, leaving no copy. Its markers no longer recall."""
-    open_archive(archive).forget(checked_name(conversation))

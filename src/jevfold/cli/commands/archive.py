@@ -1,6 +1,7 @@
 """Show, clean, copy or forget what is archived."""
 
 import argparse
+from collections.abc import Iterable
 
 from jevfold.archive import Store, cleaning_advice, own_archive, store_at
 from jevfold.archive.copying import copy_conversation
@@ -8,6 +9,8 @@ from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.terminal import counted
 from jevfold.errors import NotFoundError, UsageError
 from jevfold.hosts.serving.tenants import prefix_of
+from jevfold.search.forgetting import searched_names
+from jevfold.search.index import SearchIndex
 
 _SHORTEST_PREFIX = 4
 
@@ -17,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(act=_overview)
     actions = parser.add_subparsers(metavar="ACTION", help="without one, list the conversations")
     show = actions.add_parser("show", help="list a conversation's originals")
-    forget = actions.add_parser("forget", help="remove a conversation's originals for good")
+    forget = actions.add_parser("forget", help="remove a conversation from archive and search")
     clean = actions.add_parser("clean", help="forget idle conversations whose transcript is gone")
     copy = actions.add_parser("copy", help="copy into another archive, and check the copy")
     copy.add_argument("source", nargs="?", metavar="FROM", help="default: your own archive")
@@ -47,9 +50,9 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def whole_name(archive: Store, start: str) -> str:
-    """The archived conversation that a user means."""
-    names = [conversation.name for conversation in archive.conversations()]
+def whole_name(archive: Store, start: str, others: Iterable[str] = ()) -> str:
+    """The conversation that a user means, among the archived ones and the `others`."""
+    names = {*(heading.name for heading in archive.headings()), *others}
     if start in names:
         return start
     # Only random names may be shortened: "chat-1", forgotten twice, must not take "chat-12".
@@ -106,7 +109,8 @@ def _forget(archive: Store, args: argparse.Namespace) -> None:
             raise NotFoundError(f"the archive holds nothing of the tenant {args.tenant}")
         _report_forgotten(archive, names, args.json)
         return
-    name = whole_name(archive, args.conversation)
+    name = whole_name(archive, args.conversation, searched_names())
+    SearchIndex().forget(name)  # even with no transcript in sight: an agent's folder can be moved
     archive.forget(name)
     _report_forgotten(archive, [name], args.json)
 

@@ -1,0 +1,154 @@
+"""Ask the index and the archive, and put their hits in one order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from jevfold.archive import Store
+from jevfold.archive.tables import Heading
+from jevfold.archive.words import Query, lowered, run_together
+from jevfold.core.original import Original
+from jevfold.recalling.excerpts import Searched
+from jevfold.search.index import SIGNS, SearchIndex, Texts
+
+_HITS_PER_CONVERSATION = 3
+_PASSAGE_LINES = 3
+# A bound on what is read from each store, newest first. Only common words reach it.
+_MOST_CHARACTERS = 2_000_000
+_CHARACTERS_PER_TEXT = 4000  # finding its passage takes as long as reading so many
+_SPEAKERS = {sign: speaker for speaker, sign in SIGNS.items()}
+_SPEAKERS |= {"typed": "user", "assistant": "assistant", "thinking": "thinking"}  # in the archive
+_PHRASE, _TOGETHER, _SCATTERED = range(3)
+
+
+class Filter(NamedTuple):
+    project: str | None = None
+    """A folder, with those below it, or the name of one."""
+    since: float = 0.0
+
+
+class Match(NamedTuple):
+    conversation: str
+    project: str | None
+    time: float
+    speaker: str
+    call: str | None
+    passage: str
+    archived_as: str | None
+    """The id that `recall` takes, if it was found in the archive."""
+    rank: tuple[int, bool]
+    """Lower is better: how far apart the words are, and then whether nobody said them aloud."""
+
+
+class Search:
+    """Finds the texts that have every word, in one store after another."""
+
+    def __init__(self, query: Query, only: Filter, limit: int) -> None:
+        self._query, self._only, self._limit = query, only, limit
+        self._folder = Path(only.project).expanduser().resolve() if only.project else None
+        self._matches: list[Match] = []
+        self._seen: set[object] = set()
+        self.is_partial = False
+        """Whether older texts with every word were left unread."""
+
+    def look_in(self, store: Store, has_talk: bool) -> None:
+        """It stops once no older text could take a hit's place."""
+        headings = [heading for heading in store.headings() if self._is_wanted(heading)]
+        forgotten = SearchIndex().forgotten(heading.name for heading in headings)
+        headings = [heading for heading in headings if heading.name not in forgotten]
+        best, work = (_PHRASE, not has_talk), 0
+        with closing(store.with_all_words(self._query, headings, self._only.since)) as holders:
+            for heading, found in takewhile(lambda _: not self._is_full(best), holders):
+                good = 0
+                for original, time in found:
+                    if work > _MOST_CHARACTERS:
+                        self.is_partial = True
+                        return
+                    work += len(original.text) + _CHARACTERS_PER_TEXT
+                    if match := self._match(heading, original, time, not isinstance(store, Texts)):
+                        self._matches.append(match)
+                        good += match.rank <= best
+                    if good >= self._limit:
+                        break
+
+    def best(self) -> list[Match]:
+        """By rank, then the newest first. One long conversation does not fill the page."""
+        ranked = sorted(self._matches, key=lambda match: (match.rank, -match.time))
+        varied = set(_varied(ranked))
+        chosen = set(sorted(ranked, key=lambda m: (m.rank[0], m not in varied))[: self._limit])
+        return [match for match in ranked if match in chosen]
+
+    def _is_full(self, rank: tuple[int, bool]) -> bool:
+        return len(_varied([m for m in self._matches if m.rank <= rank])) >= self._limit
+
+    def _is_wanted(self, heading: Heading) -> bool:
+        if heading.used < self._only.since or not self._folder:
+            return heading.used >= self._only.since
+        project, name = heading.project or "", (self._only.project or "").rstrip("/\\")
+        names = PureWindowsPath(project.casefold()).parts  # takes / and \
+        return name.casefold() in names or Path(project).is_relative_to(self._folder)
+
+    def _is_new(self, *keys: object) -> bool:
+        is_new = self._seen.isdisjoint(keys)
+        self._seen.update(keys)
+        return is_new
+
+    def _match(
+        self, heading: Heading, original: Original, time: float, is_archived: bool
+    ) -> Match | None:
+        # A fork repeats its parent's records with their times, and the archive has them too.
+        is_new = self._is_new((original.id, time), (original.id, heading.name))
+        if not is_new or original.kind in ("ledger", "media"):
+            return None
+        searched = Searched(original, self._query)
+        if self._query.lacking(f"{original.source}\n{searched.text}"):  # only its parts are there
+            return None
+        passage = "\n".join(_passage(searched, self._query))
+        if not self._is_new((_squeezed(passage), heading.name)):
+            return None
+        distance = _PHRASE if _squeezed(self._query.phrase) in _squeezed(passage) else _TOGETHER
+        if "\n" in passage or self._query.lacking(passage):
+            distance = _SCATTERED
+        speaker, call = _speaker_and_call(original)
+        rank = distance, call is not None or speaker not in ("user", "assistant")
+        id = original.id if is_archived else None
+        return Match(heading.name, heading.project, time, speaker, call, passage, id, rank)
+
+
+def _passage(searched: Searched, query: Query) -> list[str]:
+    """The best line, and further ones for the words that it lacks."""
+    lines: dict[int, str] = {}
+    needles = query.needles
+    for _ in range(_PASSAGE_LINES):
+        at = searched.spots({needle: len(needle) for needle in needles})[0].at
+        lines[at] = searched.shown(at).strip()
+        lacking = query.lacking("\n".join(lines.values()))
+        left = (name for name in lacking if name in run_together(searched.text))
+        if not (needles := [word for name in left for word in query.words if word in name]):
+            break
+    return [lines[at] for at in sorted(lines)]
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(lowered(text).split())
+
+
+def _varied(matches: Sequence[Match]) -> list[Match]:
+    counts: Counter[str] = Counter()
+    kept = []
+    for match in matches:
+        counts[match.conversation] += 1
+        if counts[match.conversation] <= _HITS_PER_CONVERSATION:
+            kept.append(match)
+    return kept
+
+
+def _speaker_and_call(original: Original) -> tuple[str, str | None]:
+    if original.kind in ("result", "json"):
+        return "tool", original.source
+    if original.kind == "argument":
+        return "assistant", original.source
+    return _SPEAKERS.get(original.source, "host"), None
