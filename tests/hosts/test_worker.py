@@ -32,18 +32,18 @@ def test_all_but_compacting_is_answered_without_numpy(put, tmp_path):
     hint = {"op": "hint", "text": "Why is load_rates slow?", "offered": []}
     guard = {"op": "guard", "tool": "Bash", "call": "t", "cwd": str(tmp_path)}
     write = guard | {"input": {"command": "echo new | tee\ta.py"}}
-    opened, recalled, due, not_grown, ordinary, *asked, hinted, refused = answers(
+    opened, recalled, due, not_due, ordinary, *asked, hinted, refused = answers(
         {"op": "open"},
         {"op": "recall", "query": id},
-        {"op": "due", "usage": USAGE, "tokensLeft": 0},
-        {"op": "due", "usage": USAGE, "tokensLeft": 55_000},
+        {"op": "due", "usage": USAGE},
+        {"op": "due", "usage": USAGE | {"tokens": 40_000}},
         guard | {"input": {"command": "ls"}},
         *(hint, write),
         *(hint | {"view": []}, write | {"view": []}),
     )
     assert opened["isArchived"]
     assert recalled["text"] == body
-    assert (due, not_grown, ordinary) == ({"isDue": True}, {"isDue": False}, {"refusal": None})
+    assert (due["isDue"], not_due["isDue"], ordinary) == (True, False, {"refusal": None})
     assert asked == [{"needsView": True}] * 2
     assert body in hinted["text"]
     assert "Read the file first" in refused["refusal"]

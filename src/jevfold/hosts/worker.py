@@ -7,9 +7,10 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 
 | op | Also takes | Answers |
 |---|---|---|
-| settings | | The `[plugin]` settings in force. |
+| settings | | The `[plugin]` settings, and `isEager`: ask `due` at each step |
 | open | `earlier`: a conversation that this one continues; `canShowView` | `isArchived` |
-| due | `usage`, `model`, TIMING | `isDue`: whether to compact now, with trigger `early` |
+| due | `usage`, `model`, TIMING | `isDue`: whether to compact now, with trigger `early`; |
+| | | `isPaced`: no threshold asks for it; `secondsLeft` of the cache |
 | compact | HISTORY, `usage`, `model`, `trigger`, `focus` | `outcome`, `line`, `warnings`, |
 | | | `before`; if folded, `after` and `rows` |
 | preview | The same | `text` |
@@ -18,11 +19,12 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 | hint | `text`, `offered`; for a failed call, `call` (its id) and `input` | `text`, `keys` |
 | guard | `tool`, `input`, `call`, `cwd` | `refusal` |
 | status | `usage` | `text` |
+| keep | `words`: `PATTERN`, `--drop PATTERN` or none | `text` |
+| tally | `usage`, `requests`: how many since the last tally | `text`, for a status bar |
 
-TIMING is any of `tokensLeft` (the size after the last compaction), `idleSeconds`, `cacheSeconds`
-and `isMidTurn`. An early `compact` takes it too.
+TIMING is any of `idleSeconds`, `cacheSeconds` and `isMidTurn`. An early `compact` takes it too.
 
-`open`, `hint` and `guard` may answer `needsView`. The plugin then asks again, with what the
+`open`, `hint`, `keep` and `guard` may answer `needsView`. The plugin then asks again, with what the
 model sees in `view`.
 """
 
@@ -40,7 +42,8 @@ from jevfold.archive import own_archive
 from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Part, View
 from jevfold.errors import JevfoldError, UsageError
-from jevfold.session import Proposal, Session, Usage, auto_recall
+from jevfold.hosts.tally import Tally, all_not_sent
+from jevfold.session import Proposal, Session, Usage, auto_recall, pace, pins
 from jevfold.session.triggers import Cause
 from jevfold.settings import Settings, load, plugin_layer
 
@@ -51,11 +54,7 @@ _ADAPTERS = {
     "opencode": "jevfold.hosts.opencode.adapter",
     "pi": "jevfold.hosts.pi.adapter",
 }
-_FACTS = {
-    "tokensLeft": "tokens_left",
-    "idleSeconds": "idle_seconds",
-    "cacheSeconds": "cache_seconds",
-}
+_FACTS = {"idleSeconds": "idle_seconds", "cacheSeconds": "cache_seconds"}
 
 Fields = Mapping[str, Any]
 Answer = dict[str, Any]
@@ -130,11 +129,15 @@ class Operations:
         return replace(self.session, settings=self.settings)
 
     def op_settings(self) -> Answer:
-        return vars(self.settings.plugin)
+        settings = self.settings
+        is_eager = settings.pace == "thrifty" or settings.cache.seconds is not None
+        return vars(settings.plugin) | {"isEager": is_eager}
 
     def op_open(self) -> Answer:
         if self.request.get("earlier") not in (None, self.conversation):
             self.archive.continue_from(self.conversation, self.request["earlier"])
+            if self._tally == Tally():
+                self._save(replace(Tally.of(self.request["earlier"]), not_sent=0))
         is_archived = bool(self.archive.contents(self.conversation))
         if not is_archived and self.request.get("canShowView"):
             from jevfold.session.origin import origin_of  # loads numpy
@@ -148,7 +151,12 @@ class Operations:
         return {"isArchived": is_archived}
 
     def op_due(self) -> Answer:
-        return {"isDue": self._due() is not None}
+        cause, usage = self._due(), self._usage()
+        cache = pace.cache_for(
+            self.request.get("model", ""), usage.cache_seconds, self.settings.cache
+        )
+        left = cache.seconds - (usage.idle_seconds or 0)
+        return {"isDue": cause is not None, "isPaced": cause == "paced", "secondsLeft": left}
 
     def op_compact(self) -> Answer:
         proposal = self._propose(looks_only=False)
@@ -156,6 +164,9 @@ class Operations:
         if proposal.verdict == "folded":
             answer |= {"rows": self.session.commit(proposal), "after": proposal.after}
             self._note_transcript()
+        if not self.request.get("isSubagent"):
+            after = answer.get("after", proposal.before)
+            self._save(self._counted().after_compaction(proposal.before, after))
         return answer | {"line": proposal.line, "warnings": self.warnings}
 
     def op_preview(self) -> Answer:
@@ -165,7 +176,16 @@ class Operations:
         self.session.archive_whole(self.host.history(self.request))
         self._note_transcript()
         self.archive.index(self.conversation)
+        if not self.request.get("isSubagent"):  # what the summary frees is not our doing
+            self._save(replace(self._counted(), folded=0, tokens_left=0))
         return {}
+
+    def op_keep(self) -> Answer:
+        return {"text": self.session.keep(self.request["words"], self._in_view)}
+
+    def op_tally(self) -> Answer:
+        usage = self._usage()
+        return {"text": self._save(self._counted()).status_line(usage.tokens, usage.limit)}
 
     def op_recall(self) -> Answer:
         text, media = self.session.recall(self.request.get("query", ""), self.request.get("lines"))
@@ -192,10 +212,13 @@ class Operations:
         entries = self.archive.contents(self.conversation)
         early = settings.plugin.compact_at_percent
         size = f"{usage.tokens:,} tokens" if usage.tokens else "not measured yet"
+        tally, pinned = self._save(self._counted()), pins.pins_of(self.archive, self.conversation)
         lines = [
             f"Version {version('jevfold')} is active. "
-            f"Judge: {settings.judge}. Profile: {settings.profile}.",
+            f"Judge: {settings.judge}. Profile: {settings.profile}. Pace: {settings.pace}.",
             f"Context: {size}; the client compacts at {usage.limit:,}.",
+            f"Not sent so far: {tally.not_sent:,} tokens here, {all_not_sent():,} in all.",
+            f"Pinned: {', '.join(pinned) or 'nothing'}.",
             f"Archive: {len(entries):,} originals of this conversation "
             f"({sum(entry.bytes for entry in entries) / 1000:,.0f} KB), in {self.archive.location}",
             f"Automatic recall: {'on' if settings.plugin.auto_recall else 'off'}. "
@@ -205,7 +228,24 @@ class Operations:
 
     def _usage(self) -> Usage:
         usage, given = self.host.usage(self.request), self.request
+        usage = usage._replace(tokens_left=self._tally.tokens_left)
         return usage._replace(**{ours: given[key] for key, ours in _FACTS.items() if key in given})
+
+    @property
+    def _tally(self) -> Tally:
+        return Tally.of(self.conversation)
+
+    def _counted(self) -> Tally:
+        """The tally, with the requests that were sent since it was saved."""
+        if not (count := self.request.get("requests")):
+            return self._tally
+        usage = self._usage()
+        return self._tally.after_requests(count, usage.limit - usage.tokens)
+
+    def _save(self, tally: Tally) -> Tally:
+        if tally != self._tally:
+            tally.save(self.conversation)
+        return tally
 
     def _due(self) -> Cause | None:
         session, at_users_turn = self._configured, not self.request.get("isMidTurn")
@@ -213,7 +253,7 @@ class Operations:
 
     def _cause(self) -> Cause:
         if self.request["trigger"] == "early":
-            return self._due() or "early"
+            return self._due() or "paced"  # which is skipped, unless it pays
         return "auto" if self.request["trigger"] == "auto" else "manual"
 
     def _propose(self, looks_only: bool) -> Proposal:

@@ -13,7 +13,7 @@ from jevfold.core.options import Options
 from jevfold.core.providers import provider_of
 from jevfold.core.view import Part, View
 from jevfold.recalling import recall_media, recall_page
-from jevfold.session import auto_recall, guard, pace, triggers
+from jevfold.session import auto_recall, guard, pace, pins, triggers
 from jevfold.session.proposal import Proposal
 from jevfold.session.triggers import Cause, Gauge, Usage
 from jevfold.session.visible import Visible
@@ -80,6 +80,9 @@ class Session:
             keep_thinking=self.settings.keep_thinking or not provider.binds_thinking,
             keep_replies=provider.needs_reasoning,
         )
+        options = replace(
+            options, keep=options.keep + pins.pins_of(self.archive, self.conversation)
+        )
         where = (self.archive, self.conversation, judge_for(self.settings, self.judge))
         if usage is None:
             plan = engine.plan(view, options, *where)
@@ -102,7 +105,7 @@ class Session:
                 self.settings.pace, usage._replace(tokens=before), cache, before - after
             )
             verdict = "folded" if pays else "skipped"
-        return Proposal(view, plan, before, after, verdict)
+        return Proposal(view, plan, before, after, verdict, focus or "", options.keep)
 
     def commit(self, proposal: Proposal) -> list[Any]:
         """Archive what leaves, and only then hand over the edited messages."""
@@ -115,6 +118,11 @@ class Session:
         from jevfold.session import engine
 
         engine.archive_whole(view, self.archive, self.conversation)
+
+    def keep(self, words: str, in_view: InView | None = None) -> str:
+        """Pin `PATTERN`, drop it with `--drop PATTERN`, or only list. Returns a text to show."""
+        parts = in_view() if in_view else None  # first, because a host may have to ask again
+        return pins.described(pins.change(self.archive, self.conversation, words), parts)
 
     def recall(self, query: str, lines: str | None = None) -> Recalled:
         """What the recall tool answers."""

@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from jevfold.api import Compaction
 from jevfold.archive import Archive, FullArchive, open_archive
+from jevfold.core.providers import provider_of
 from jevfold.core.ranking import Judge
 from jevfold.errors import InputError, UsageError
 from jevfold.formats.recognition import view_of
@@ -169,6 +170,24 @@ class Compactor:
     ) -> list[Any]:
         """`prepare`, in a thread, so that the event loop never waits for it."""
         return await asyncio.to_thread(self.prepare, history, conversation, **options)
+
+    def undo(self, history: Sequence[Any], conversation: str, *, model: str | None = None) -> bool:
+        """Take back this history's newest compaction, for later calls of `prepare`.
+
+        Returns False if there is none. A history that then passes the window is compacted anew.
+        """
+        state, provider = (
+            self._state_of(conversation),
+            provider_of(model or self._settings.model or ""),
+        )
+        with state.lock:
+            state.request.read(history)
+            drops_thinking = provider.binds_thinking and not self._settings.keep_thinking
+            return state.request.undo(drops_thinking, self._limits(None)[0] - state.surplus)
+
+    def keep(self, words: str, conversation: str) -> str:
+        """Pin a file or tool with `PATTERN`, or drop it with `--drop PATTERN`. Lists the pins."""
+        return self._session(conversation).keep(words)
 
     def recall_tool(self, api: Api) -> dict[str, Any]:
         """Declare it from the first request on: a change of tools rewrites the whole cache."""

@@ -105,7 +105,26 @@ class Outgoing:
         if draft.is_changed_by(patch):
             self.add(patch._replace(quote=quote, offered=keys))
 
+    def undo(self, drops_thinking: bool, limit: int) -> bool:
+        """Take back the newest compaction, if there is one. Later thinking was signed with it."""
+        if not self._undoable:
+            return False
+        layout, covered = self._undoable[-1]
+        entries = [*layout, *range(covered, len(self._history))]
+        draft = Editable([self._message(entry) for entry in entries], entries, 0)
+        view = view_of(draft.messages, self._own_format())
+        start = len(self._parts(draft.messages[: len(layout)]))
+        later = range(start, len(view.parts)) if drops_thinking else ()
+        stale = {at for at in later if isinstance(view.parts[at], Thinking)}
+        patch = draft.patch_to(view.apply(Edits(removed=stale)))
+        size = _tokens(view.parts)
+        size = size if size <= limit else 0  # it stays undone until it has grown, if it fits
+        self.add(Patch(0, entries[: patch.kept] + patch.entries, size, is_undo=True))
+        return True
+
     def _start_over(self) -> None:
+        self._undoable: list[tuple[list[Entry], int]] = []
+        """The layout before each compaction in force, and how many messages it stands for."""
         self.chain: list[str] = []
         self._layout: list[Entry] = []
         self._marshalled: dict[str, bytes] = {}
@@ -138,6 +157,10 @@ class Outgoing:
         before = [*self._layout, *range(self._covered, length_of(key))]
         self._layout, self._covered = before[: patch.kept] + patch.entries, length_of(key)
         self.chain.append(key)
+        if patch.is_undo:
+            self._undoable.pop()
+        elif patch.tokens_left is not None and self._layout != before:
+            self._undoable.append((before, self._covered))
         self.offered.update(patch.offered)
         if patch.tokens_left is not None:
             self.tokens_left, self._marshalled = patch.tokens_left, {}

@@ -42,6 +42,8 @@ class Patch(NamedTuple):
     """Set by automatic recall, which adds this text and changes nothing else."""
     offered: Sequence[str] = ()
     """What it has quoted, as keys."""
+    is_undo: bool = False
+    """It takes back the newest compaction that was still in force."""
 
     def to_bytes(self) -> bytes:
         return json.dumps(self._asdict()).encode()
