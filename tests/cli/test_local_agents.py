@@ -14,11 +14,6 @@ from jevfold.cli import Exit
 from jevfold.conversations import codex, opencode, pi
 
 
-@pytest.fixture(autouse=True)
-def own_codex_folder(scratch_home, monkeypatch):
-    monkeypatch.setenv("CODEX_HOME", str(scratch_home / ".codex"))
-
-
 def write(path, records, number):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")

@@ -85,10 +85,10 @@ class LocalConversation(NamedTuple):
 
 
 def resume_command(agent: str, id: str, project: str | None) -> str:
-    command = f"{_RESUME[agent]} {_quoted(id)}"
+    command = f"{_RESUME[agent]} {quoted(id)}"
     if project is None or Path(project) == Path.cwd():
         return command
-    return f"cd {_quoted(project)} && {command}"
+    return f"cd {quoted(project)} && {command}"
 
 
 def in_files(
@@ -113,6 +113,7 @@ def head(path: Path, size: int = _HEADS[0]) -> bytes:
     return b""
 
 
-def _quoted(word: str) -> str:
-    quoted = shlex.quote(word)
-    return f'"{word}"' if os.name == "nt" and quoted != word else quoted
+def quoted(word: str) -> str:
+    """For this system's shell."""
+    posix = shlex.quote(word)
+    return '"' + word.replace('"', '\\"') + '"' if os.name == "nt" and posix != word else posix
