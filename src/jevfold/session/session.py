@@ -65,6 +65,7 @@ class Session:
         model: str = "",
         focus: str | None = None,
         is_capped: bool = True,
+        explains: bool = False,
     ) -> Proposal:
         """Plan a compaction, and write nothing.
 
@@ -78,6 +79,7 @@ class Session:
             self.settings.options(getattr(view, "recall_tool", Options.recall_tool)),
             focus=focus or self.settings.focus,
             keep_thinking=self.settings.keep_thinking or not provider.binds_thinking,
+            explains=explains,
             keep_replies=provider.needs_reasoning,
         )
         options = replace(
