@@ -18,6 +18,7 @@ COMMANDS = {
     "archive": "show, clean or forget what is archived",
     "settings": "show the settings in effect, and where each comes from",
     "serve": "compact and recall over HTTP",
+    "proxy": "compact for any client that can change its base URL",
     "mcp": "offer recall to an MCP client",
     "install": "set up Claude Code, or another agent, to compact through jevfold",
     "uninstall": "remove jevfold from an agent, and keep the archive",
