@@ -19,6 +19,9 @@ FACTS = {
     "shortfalls": "Compactions that could not reach their target.",
     "recalls": "Recalls answered.",
     "refusals": "Tool calls refused because they would destroy work.",
+    "retries": "Requests that the proxy changed and sent again after the upstream refused them.",
+    "stale_thinking": "Thinking blocks that the proxy left out because their signatures were stale.",
+    "fallbacks": "Failures of jevfold that the proxy went on without.",
 }
 _MESSAGE_CHARS = 1000
 

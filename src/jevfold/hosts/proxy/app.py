@@ -1,0 +1,78 @@
+"""The ASGI application. It must run behind a `Gate`."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+import httpx2
+from starlette.types import Receive, Scope, Send
+
+from jevfold.archive import Store
+from jevfold.hosts.proxy import events, forwarding
+from jevfold.hosts.proxy.apis import Api, api_at
+from jevfold.hosts.proxy.clients import Client, Request, credentials_of
+from jevfold.hosts.proxy.conversations import Conversations
+from jevfold.hosts.proxy.exchange import Exchange, attempt
+from jevfold.hosts.proxy.folding import Folding
+from jevfold.hosts.proxy.upstreams import Upstreams
+from jevfold.hosts.serving.gate import Visit, visit_of
+from jevfold.hosts.serving.replies import Refusal
+from jevfold.settings import Settings
+
+PREFIX = "/jevfold"
+"""Of the proxy's own routes. All others are the upstream's."""
+
+# The Compactor's warnings name a conversation's files, which the log must not.
+logging.getLogger("jevfold").addHandler(logging.NullHandler())
+
+
+class Proxy:
+    def __init__(self, settings: Settings, archive: Store, clients: Sequence[Client] = ()) -> None:
+        self.upstreams = Upstreams(settings.proxy)
+        self._conversations, self._clients = Conversations(settings, archive), clients
+        self._http = forwarding.new_client()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        visit = visit_of(scope)
+        if scope["path"].startswith(f"{PREFIX}/"):
+            raise Refusal(404, "the proxy has no such route")
+        if "websocket" in visit.headers.get("upgrade", "").lower():
+            raise Refusal(426, "the proxy takes no WebSocket; send plain HTTP requests")
+        api = api_at(scope["path"]) if scope["method"] == "POST" else None
+        visit.route = api.name if api else "forwarded"
+        url = self.upstreams.url_for(scope["raw_path"], scope["query_string"], visit.headers)
+        body = await visit.body(receive)
+        route = forwarding.Route(self._http, scope["method"], url, scope["headers"], body, send)
+        try:
+            await _until_the_client_leaves(self._answer(api, route, visit), receive)
+        except httpx2.RequestError as error:  # its message may quote a header
+            visit.fault = f"the upstream {url.netloc.decode()} failed: {type(error).__name__}"
+            raise Refusal(502, visit.fault) from None
+
+    async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
+        folding = api and await asyncio.to_thread(attempt, visit, self._folding, api, route, visit)
+        await (Exchange(route, folding, visit).run() if folding else route.pass_through())
+
+    def _folding(self, api: Api, route: forwarding.Route, visit: Visit) -> Folding | None:
+        encoding = visit.headers.get("content-encoding", "identity").lower()
+        data = forwarding.decompressed(route.original, encoding, visit.backlog.most_body_bytes)
+        body = events.object_in(data or b"")
+        if not (body and isinstance(body.get(api.history_key), list) and api.can_fold(body)):
+            return None
+        credentials = credentials_of(visit.headers, route.url.query.decode())
+        request = Request(api, visit.headers, body, credentials)
+        return Folding(self._conversations, self._clients, request, visit)
+
+
+async def _until_the_client_leaves(work: Coroutine[Any, Any, None], receive: Receive) -> None:
+    """Closing the upstream's connection is what stops the model."""
+    task, left = asyncio.create_task(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([task, left], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        left.cancel()
+        task.cancel()
+        await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()

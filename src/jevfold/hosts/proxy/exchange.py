@@ -1,0 +1,152 @@
+"""Ask the upstream until the client's reply is complete: after a cured error, and after a recall.
+
+Whatever goes wrong in folding, the client's request is still sent, and its reply still returned.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import httpx2
+
+from jevfold.errors import ArchiveError
+from jevfold.hosts.proxy import events, rejections
+from jevfold.hosts.proxy.apis import Json
+from jevfold.hosts.proxy.folding import Folding
+from jevfold.hosts.proxy.forwarding import Route, decoded_headers
+from jevfold.hosts.serving.gate import Visit
+from jevfold.hosts.serving.replies import Refusal, crash
+
+Value = TypeVar("Value")
+
+_ERROR_CHARS = 4000
+_EVENT_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+
+
+def attempt(visit: Visit, work: Callable[..., Value], *arguments: Any) -> Value | None:
+    """None if it fails. Only an archive's errors are sure to quote no conversation."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        visit.fault = str(error) if isinstance(error, ArchiveError) else crash(error).fault
+        visit.note({"fallbacks": 1})
+        return None
+
+
+class Exchange:
+    def __init__(self, route: Route, folding: Folding, visit: Visit) -> None:
+        self._route, self._folding, self._visit = route, folding, visit
+        self._reply = folding.api.new_reply()
+        self._body: bytes | None = None
+        self._cured: set[bool] = set()
+        """Each kind of error gets one more try."""
+
+    async def run(self) -> None:
+        if own := await asyncio.to_thread(self._begin):
+            await self._route.start(200, _EVENT_STREAM)
+            return await self._route.write(b"".join(map(events.encoded, own)), is_last=True)
+        goes_on = True
+        while goes_on:
+            self._reply.begin_round(self._folding.hidden_tool)
+            async with self._route.asking(self._body, will_read=True) as response:
+                # Some servers give a stream no content type.
+                is_json = "json" in response.headers.get("content-type", "")
+                if response.status_code != 200:
+                    goes_on = await self._refused(response)
+                elif self._folding.is_streamed and not is_json:
+                    goes_on = await self._streamed(response)
+                elif self._route.has_started:
+                    goes_on = await self._refused(response)
+                else:
+                    goes_on = await self._whole(response)
+        return None
+
+    def _begin(self) -> list[Json] | None:
+        own = attempt(self._visit, self._folding.own_answer)
+        if not own:
+            self._body = attempt(self._visit, self._folding.body)
+            if self._body is None:
+                self._body = attempt(self._visit, self._folding.unfolded)
+        return own
+
+    async def _refused(self, response: httpx2.Response) -> bool:
+        data = await response.aread()
+        if response.status_code in rejections.STATUSES and await self._cures(data):
+            return True
+        if not self._route.has_started:
+            await self._route.reply_with(response, data)
+            return False
+        error = (events.object_in(data) or {}).get("error")
+        if not isinstance(error, dict):
+            error = {"message": f"the upstream answered {response.status_code}, with no stream"}
+        await self._route.write(self._reply.failure(error), is_last=True)
+        return False
+
+    async def _streamed(self, response: httpx2.Response) -> bool:
+        await self._route.start(200, decoded_headers(response))
+        reply = self._reply
+        async for batch in events.split(response.aiter_bytes()):
+            passed = []
+            for raw in batch:
+                data = events.data_of(raw)
+                if event := events.object_in(data):
+                    error = None if reply.has_output else reply.error_in(event)
+                    if error and await self._cures(json.dumps(error).encode()):
+                        await self._route.write(b"".join(passed))
+                        reply.is_spliced = True
+                        return True
+                    passed.append(attempt(self._visit, self._shown, event, raw) or b"")
+                    # The client may send its next request before this stream has closed.
+                    self._folding.note_usage(reply)
+                elif not (data == events.DONE and reply.is_spliced):
+                    passed.append(raw)
+            await self._route.write(b"".join(passed))
+        has_ending = reply.is_spliced and reply.has_ended
+        if has_ending and await self._has_next_round():
+            return True
+        await self._route.write(reply.closing() if has_ending else b"", is_last=True)
+        return False
+
+    def _shown(self, event: Json, raw: bytes) -> bytes:
+        try:
+            shown = self._reply.take_event(event)
+        except (LookupError, TypeError, AttributeError):  # of a shape that the API does not have
+            return raw
+        return raw if shown is event else events.encoded(shown) if shown else b""
+
+    async def _whole(self, response: httpx2.Response) -> bool:
+        data = await response.aread()
+        if whole := events.object_in(data):
+            attempt(self._visit, self._reply.take_whole, whole)
+            self._folding.note_usage(self._reply)
+        if self._reply.is_spliced and self._reply.has_ended:
+            if await self._has_next_round():
+                return True
+            data = json.dumps(self._reply.whole()).encode()
+        await self._route.reply_with(response, data)
+        return False
+
+    async def _has_next_round(self) -> bool:
+        if not self._reply.has_hidden:
+            return False
+        faults = self._visit.facts["fallbacks"]
+        work = self._folding.after_round
+        self._body = await asyncio.to_thread(attempt, self._visit, work, self._reply)
+        is_unanswered = self._reply.hidden_calls() and not self._reply.has_client_calls
+        if is_unanswered and self._visit.facts["fallbacks"] > faults:
+            raise Refusal(503, "jevfold could not answer the model's recall; try again")
+        return self._body is not None
+
+    async def _cures(self, error: bytes) -> bool:
+        text = error[:_ERROR_CHARS].decode(errors="replace")
+        kind = rejections.is_too_long(text)
+        if kind in self._cured or not self._folding.can_cure(text):
+            return False
+        self._cured.add(kind)
+        refused = self._body or self._route.original
+        body = await asyncio.to_thread(attempt, self._visit, self._folding.cured, text, refused)
+        if body:
+            self._body = body
+            self._visit.note({"retries": 1})
+        return bool(body)
