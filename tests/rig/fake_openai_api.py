@@ -22,14 +22,14 @@ class FakeOpenAi(FakeApi):
         common = {"id": f"resp_{next(_ids)}", "model": body["model"]}
         if "messages" in body:
             self.violations += chat_violations(body["messages"])
-            choice = {"index": 0, "finish_reason": "stop", "message": _chat_message(reply)}
+            choice = {"index": 0, "finish_reason": "stop", "message": chat_message(reply)}
             return common | {"object": "chat.completion", "created": 1, "choices": [choice]}
         self.violations += responses_violations(body["input"])
         ids = {item.get("id") for item in body["input"]}
         for reasoning, *items in self.issued:
             if reasoning not in ids and ids & set(items):
                 self.violations.append(f"{ids & set(items)} lacks its reasoning {reasoning}")
-        output = [_item(block) for block in reply.content]
+        output = [item_for(block) for block in reply.content]
         if output[0]["type"] == "reasoning":
             self.issued.append([item["id"] for item in output])
         return (
@@ -56,7 +56,7 @@ def _function(block):
     return {"name": block["name"], "arguments": json.dumps(block["input"])}
 
 
-def _chat_message(reply):
+def chat_message(reply):
     text = "".join(block.get("text", "") for block in reply.content)
     calls = [
         {"id": block["id"], "type": "function", "function": _function(block)}
@@ -66,7 +66,7 @@ def _chat_message(reply):
     return {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
 
 
-def _item(block):
+def item_for(block):
     number = next(_ids)
     if block["type"] == "thinking":
         sealed = {"summary": [], "encrypted_content": f"sealed{number}"}

@@ -1,4 +1,4 @@
-"""`jevfold serve` as a real process, on a free port of loopback."""
+"""`jevfold serve` and `jevfold proxy` as real processes, on a free port of loopback."""
 
 import json
 import os
@@ -20,12 +20,21 @@ def post(http, path, body, token=None):
     return http.post(path, content=json.dumps(body), headers=headers)
 
 
-@contextmanager
 def serving(home, *arguments, **variables):
+    return listening(home, "serve", "--workers", "2", *arguments, **variables)
+
+
+def proxying(home, upstream, *arguments, **variables):
+    """It always has an upstream, so that it never asks a provider."""
+    return listening(home, "proxy", "--upstream", upstream, *arguments, **variables)
+
+
+@contextmanager
+def listening(home, *arguments, **variables):
     places = {"HOME": home, "USERPROFILE": home, "CLAUDE_CONFIG_DIR": home, "JEVFOLD_HOME": home}
     environment = os.environ | {"JEVFOLD_TOKEN": ""} | variables
     environment |= {name: str(place) for name, place in places.items()}
-    command = [*JEVFOLD, "serve", "--port", "0", "--workers", "2", *arguments]
+    command = [*JEVFOLD, *arguments, "--port", "0"]
     with subprocess.Popen(
         command, cwd=home, env=environment, stderr=subprocess.PIPE, text=True, process_group=0
     ) as process:
@@ -36,7 +45,7 @@ def serving(home, *arguments, **variables):
             url = re.search(r"http://127\.0\.0\.1:\d+", greeting)
             assert url, greeting
             with httpx2.Client(base_url=url[0], trust_env=False, timeout=120) as client:
-                client.process, client.log = process, log
+                client.process, client.log, client.url = process, log, url[0]
                 yield client
         finally:
             process.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)

@@ -51,7 +51,9 @@ class Proxy:
             raise Refusal(502, visit.fault) from None
 
     async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
-        folding = api and await asyncio.to_thread(attempt, visit, self._folding, api, route, visit)
+        folding = None
+        if api:
+            folding = await asyncio.to_thread(attempt, visit, self._folding, api, route, visit)
         await (Exchange(route, folding, visit).run() if folding else route.pass_through())
 
     def _folding(self, api: Api, route: forwarding.Route, visit: Visit) -> Folding | None:

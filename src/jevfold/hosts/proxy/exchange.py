@@ -87,7 +87,7 @@ class Exchange:
         await self._route.start(200, decoded_headers(response))
         reply = self._reply
         async for batch in events.split(response.aiter_bytes()):
-            passed = []
+            passed: list[bytes] = []
             for raw in batch:
                 data = events.data_of(raw)
                 if event := events.object_in(data):

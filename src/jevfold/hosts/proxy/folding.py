@@ -161,7 +161,10 @@ class Folding:
         body, key = self._request.body, self.api.history_key
         changes: Json = {key: stale_thinking.without(self._stale, self._sent)}
         if self.hidden_tool:
-            changes["tools"] = [*(body.get("tools") or ()), self._compactor.recall_tool(self.api.name)]
+            changes["tools"] = [
+                *(body.get("tools") or ()),
+                self._compactor.recall_tool(self.api.name),
+            ]
             if self._recall_rounds >= MOST_RECALL_ROUNDS:
                 changes["tool_choice"] = self.api.no_tool
         elif changes[key] == body[key]:

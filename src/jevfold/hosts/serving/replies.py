@@ -20,7 +20,7 @@ FACTS = {
     "recalls": "Recalls answered.",
     "refusals": "Tool calls refused because they would destroy work.",
     "retries": "Requests that the proxy changed and sent again after the upstream refused them.",
-    "stale_thinking": "Thinking blocks that the proxy left out because their signatures were stale.",
+    "stale_thinking": "Thinking blocks that the proxy left out for their stale signatures.",
     "fallbacks": "Failures of jevfold that the proxy went on without.",
 }
 _MESSAGE_CHARS = 1000

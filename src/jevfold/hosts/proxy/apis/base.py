@@ -113,7 +113,7 @@ class Api(ABC):
         return results
 
 
-def is_from_the_model(message: Json) -> bool:
+def is_from_the_model(message: Any) -> bool:
     type = str(message.get("type"))
     is_item = type in ("reasoning", "item_reference") or type.endswith("_call")
     return is_item or message.get("role") == "assistant"

@@ -49,7 +49,7 @@ class _Reply(Reply):
             self._head = {k: v for k, v in event.items() if k not in ("choices", "usage")}
         self._count(event)
         self._has_usage_chunk |= bool(event.get("usage")) and not event.get("choices")
-        choice = next(iter(event.get("choices") or ()), {})
+        choice: Json = next(iter(event.get("choices") or ()), {})
         shown = self._take(choice, choice.get("delta") or {})
         if not self.is_spliced:
             return event

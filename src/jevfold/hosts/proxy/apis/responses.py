@@ -59,7 +59,10 @@ class _Reply(Reply):
             self._end = event
             self.take_whole(event["response"])
             return None if self.is_spliced else event
-        if index is not None and type in ("response.output_item.added", "response.output_item.done"):
+        if index is not None and type in (
+            "response.output_item.added",
+            "response.output_item.done",
+        ):
             self._add(index, event["item"])
         if not self.is_spliced:
             self._sequence_number = event.get("sequence_number", self._sequence_number)
