@@ -28,9 +28,17 @@ logging.getLogger("jevfold").addHandler(logging.NullHandler())
 
 
 class Proxy:
-    def __init__(self, settings: Settings, archive: Store, clients: Sequence[Client] = ()) -> None:
+    """One that `is_guarded` stores which lines are in view, for a guard in the client's hooks."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        archive: Store,
+        clients: Sequence[Client] = (),
+        is_guarded: bool = False,
+    ) -> None:
         self.upstreams = Upstreams(settings.proxy)
-        self._conversations, self._clients = Conversations(settings, archive), clients
+        self._conversations, self._clients = Conversations(settings, archive, is_guarded), clients
         self._http = forwarding.new_client()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -28,7 +28,8 @@ class Conversation:
 
 
 class Conversations:
-    def __init__(self, settings: Settings, archive: Store) -> None:
+    def __init__(self, settings: Settings, archive: Store, is_guarded: bool) -> None:
+        self._is_guarded = is_guarded
         self.settings, self.archive, self.clock = settings, archive, IdleClock()
         self.window = settings.proxy.window_tokens or DEFAULT_WINDOW_TOKENS
         self.compactions: dict[str, Compaction] = {}
@@ -54,6 +55,7 @@ class Conversations:
             reserve_tokens=own.reserve_tokens if is_users else None,
             auto_recall=own.auto_recall,
             recall_name=recall_name or None,
+            workspace="." if self._is_guarded else None,
             on_compaction=lambda made: self.compactions.update({made.conversation: made}),
             settings=self.settings,
             archive=self.archive,

@@ -31,10 +31,8 @@ class Folding:
         self.api, self._model = request.api, str(request.body.get("model", ""))
         self.is_streamed = bool(request.body.get("stream"))
         self._client = client = next((c for c in clients if c.recognises(request)), Client())
-        name, parent = client.names(request)
+        name, self._parent = client.names(request)
         self._state = conversations.named(name := visit.scoped(name))
-        if parent and not conversations.archive.holds(name):
-            conversations.archive.continue_from(name, visit.scoped(parent))
         self._given = self._history = self._sent = client.history(request, name)
         self._rounds: list[Json] = []
         """The messages that the model has added to the history, and our answers to them."""
@@ -62,6 +60,8 @@ class Folding:
             return self.unfolded()
         archive, state = self._all.archive, self._state
         with state.lock:
+            if self._parent and not archive.holds(state.name):
+                archive.continue_from(state.name, self._visit.scoped(self._parent))
             keys = archive.plan_keys(state.name)
             restored = state.hidden_rounds.restored(self.api, self._given, keys)
             self._history = restored + self._rounds
