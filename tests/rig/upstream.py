@@ -16,7 +16,7 @@ _ids = itertools.count(1)
 
 
 class Raw(NamedTuple):
-    """A step of the script that gives exactly these bytes. A chunk of None breaks the connection."""
+    """A step that gives exactly these bytes. A chunk of None breaks the connection."""
 
     chunks: Iterable[bytes | None]
     status: int = 200

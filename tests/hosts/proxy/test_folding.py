@@ -56,7 +56,8 @@ def test_a_long_conversation_is_folded_rarely_and_its_tools_never_change(agent, 
 
 
 def test_the_proxy_answers_recall_and_the_client_sees_one_reply(agent, upstream):
-    agent.work(4)
+    agent.work(3)
+    agent.say("Go on.")
     name, before = folded_name(sent(upstream), "part0a"), changes(upstream)
     said = agent.say(
         "What was there?",
@@ -74,7 +75,8 @@ def test_the_proxy_answers_recall_and_the_client_sees_one_reply(agent, upstream)
 
 
 def test_a_recall_beside_the_clients_own_call_is_answered_with_it(agent, upstream):
-    agent.work(4)
+    agent.work(3)
+    agent.say("Go on.")
     name, before = folded_name(sent(upstream), "part0a"), changes(upstream)
     both = Reply([thinks("Both."), calls("recall", query=name), calls("Read", file_path="new.py")])
     agent.say("Compare them.", both, Reply([thinks("Yes."), says("Alike.")]))
@@ -260,7 +262,7 @@ def test_recall_goes_by_its_own_request_when_another_has_the_same_name(http, ups
 @pytest.mark.parametrize(("ttl", "compactions"), [("5m", 1), ("1h", 0)])
 def test_a_cache_mark_says_when_the_cache_has_gone_cold(upstream, tmp_path, ttl, compactions):
     # Python runs this file as it starts. It lets the test move the proxy's clock.
-    clock = "import os, time\nreal = time.time\ntime.time = lambda: real() + 600 * os.path.exists('late')"
+    clock = "import os, time; time.time = lambda t=time.time: t() + 600 * os.path.exists('late')"
     (tmp_path / "sitecustomize.py").write_text(clock)
     with proxying(
         tmp_path, upstream.url, "--window-tokens", "40k", PYTHONPATH=str(tmp_path)

@@ -30,7 +30,9 @@ TOKENS = {"acme": "acme-0123456789abcdef", "zenith": "zenith-0123456789abcdef"}
 
 def request(api, text="Hello.", **fields):
     tool = {"type": "function", "function": {"name": "Read"}} if api == "chat" else {"name": "Read"}
-    history = {"input" if api == "responses" else "messages": [user(text)]}
+    history = {"messages": [user(text)]}
+    if api == "responses":
+        history = {"input": [user(text)], "store": False}
     return {"model": "m", "tools": [tool], **history, **fields}
 
 
@@ -97,10 +99,11 @@ def test_an_error_and_its_hints_pass_and_nothing_is_tried_again(api, http, upstr
         b'{"input": "words", "tools": [{}]}',
         b'{"input": [7, null], "tools": [{}]}',
         b'{"input": [{"role": "user"}], "tools": 3}',
-        b'{"input": [{"role": "user", "content": "x"}], "tools": [{}], "top_p": 1e999}',
-        b'{"input": [{"role": "user", "content": "x"}], "tools": [{}], "previous_response_id": "r"}',
+        b'{"input": [], "store": false, "tools": [{}], "top_p": 1e999}',
+        b'{"input": [], "store": false, "tools": [{}], "previous_response_id": "r"}',
+        b'{"input": [{"role": "user", "content": "A stored response may follow."}], "tools": [{}]}',
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_body_that_cannot_be_folded_goes_on_as_it_is(http, upstream, data):
     upstream.script.append(as_json({"mine": True}))
@@ -178,11 +181,12 @@ def test_a_client_that_leaves_closes_the_upstreams_connection(tmp_path, path, be
             client.request("POST", path, json.dumps(request("messages", stream=True)))
             with server.accept()[0] as connection:
                 connection.settimeout(PATIENCE)
+                assert connection.recv(4) == b"POST"
                 connection.sendall(begun)
                 if begun:
                     client.getresponse().close()
                 client.close()
-                assert connection.makefile("rb").read().startswith(b"POST")
+                assert connection.makefile("rb").read(), "the rest of the request, then the end"
 
 
 def test_a_stream_that_breaks_does_not_look_complete(api, http, upstream):
@@ -267,8 +271,8 @@ def test_tenants_share_nothing_and_no_secret_is_stored_or_logged(
             assert ("checked in acme" in json.dumps(upstream.requests[-1])) == (tenant == "acme")
         metrics = proxy.get("/jevfold/metrics").text
     assert "jevfold_recalls_total 2.0" in metrics and "jevfold_compactions_total 2.0" in metrics
-    assert {(s.headers["x-api-key"], s.headers["x-jevfold-token"]) for s in upstream.seen} == {
-        (key, None)
+    assert {(s.headers["authorization"], s.headers["x-jevfold-token"]) for s in upstream.seen} == {
+        (f"Bearer {key}", None)
     }
     log = "".join(proxy.log)
     assert {json.loads(line).get("tenant") for line in proxy.log} == {None, *TOKENS}

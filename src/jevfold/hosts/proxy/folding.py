@@ -66,12 +66,12 @@ class Folding:
             restored = state.hidden_rounds.restored(self.api, self._given, keys)
             self._history = restored + self._rounds
             has_compacted = self._prepare(force, self._all.clock.lap(state.name))
-        # A model that is given no tools may support none, so it gets ours only once it has a use.
-        needs_tool = has_tools or self._sent != self._given
+        is_early = self.api.takes_tool_early(self._request.body)
+        needs_tool = is_early or self._sent != self._given
         self.hidden_tool = self._tool if self._supplies_tool and needs_tool else None
         if self.api.signs_thinking:
             self._stale |= stale_thinking.stored(archive, state.name, keys)
-            is_late = has_compacted and self.hidden_tool and not has_tools
+            is_late = has_compacted and self.hidden_tool and not is_early
             if is_late and provider_of(self._model).binds_thinking:
                 self._drop_thinking()
         return self._encoded()

@@ -9,7 +9,7 @@ from jevfold.hosts.proxy.apis import Messages
 from jevfold.hosts.serving.replies import Refusal
 from jevfold.settings.proxy import ProxySettings
 
-_PROVIDERS = {
+PROVIDERS = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
     "chatgpt": "https://chatgpt.com/backend-api/codex",
@@ -26,7 +26,7 @@ class Upstreams:
         }
         chosen = {kind: url or settings.upstream for kind, url in own.items()}
         # Whoever names one upstream has keys that no provider's own address should get by default.
-        self.urls = {kind: url for kind, url in chosen.items() if url} or _PROVIDERS
+        self.urls = {kind: url for kind, url in chosen.items() if url} or PROVIDERS
 
     def url_for(self, path: bytes, query: bytes, headers: Mapping[str, str]) -> URL:
         text = unquote(path).replace("\\", "/")

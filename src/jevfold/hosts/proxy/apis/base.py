@@ -99,6 +99,13 @@ class Api(ABC):
     @abstractmethod
     def new_reply(self) -> Reply: ...
 
+    def takes_tool_early(self, body: Json) -> bool:
+        """Whether to declare recall before anything is folded, so that the tools never change.
+
+        A model that is given no tools may support none.
+        """
+        return bool(body.get("tools"))
+
     def cache_seconds(self, body: Json) -> float | None:
         """How long the request asks to be cached, if it says."""
         return _DAY if body.get("prompt_cache_retention") == "24h" else None

@@ -29,6 +29,10 @@ class Responses(Api):
     def new_reply(self) -> Reply:
         return _Reply()
 
+    def takes_tool_early(self, body: Json) -> bool:
+        """The client may go on from a stored response, where a hidden call would be left open."""
+        return super().takes_tool_early(body) and body.get("store") is False
+
 
 class _Reply(Reply):
     def __init__(self) -> None:
@@ -36,6 +40,7 @@ class _Reply(Reply):
         self._shown: list[Json] = []
         self._sequence_number = -1
         self._openings: set[str] = set()
+        self._id: str | None = None
 
     def begin_round(self, hidden_tool: str | None) -> None:
         super().begin_round(hidden_tool)
@@ -55,6 +60,7 @@ class _Reply(Reply):
             if self.is_spliced and type in self._openings:
                 return None
             self._openings.add(type)
+            self._id = self._id or event["response"]["id"]
         if type in _ENDINGS:
             self._end = event
             self.take_whole(event["response"])
@@ -68,10 +74,10 @@ class _Reply(Reply):
             self._sequence_number = event.get("sequence_number", self._sequence_number)
             return event
         if index is None:
-            return self._numbered(event)
+            return self._continuing(event)
         if index not in self._places:
             return None
-        return self._numbered(event | {"output_index": self._places[index]})
+        return self._continuing(event | {"output_index": self._places[index]})
 
     def take_whole(self, response: Json) -> None:
         self._response, self._usage, self.has_ended = response, response.get("usage") or {}, True
@@ -87,7 +93,7 @@ class _Reply(Reply):
         return [item for index, item in self._items.items() if index not in self._places]
 
     def closing(self) -> bytes:
-        return encoded(self._numbered(self._end | {"response": self.whole()}))
+        return encoded(self._continuing(self._end | {"response": self.whole()}))
 
     def whole(self) -> Json:
         usage = {"usage": self._total_usage()} if self._usage else {}
@@ -96,7 +102,7 @@ class _Reply(Reply):
     def failure(self, error: Json) -> bytes:
         response = {"object": "response", "status": "failed", "error": error, "output": self._shown}
         event = {"type": "response.failed", "sequence_number": 0, "response": response}
-        return encoded(self._numbered(event))
+        return encoded(self._continuing(event))
 
     def _add(self, index: int, item: Json) -> None:
         is_new, self._items[index], self.has_output = index not in self._items, item, True
@@ -108,7 +114,10 @@ class _Reply(Reply):
             self.has_client_calls |= item["type"] in _CLIENT_ANSWERS
             self.has_client_calls |= item.get("execution") == "client"
 
-    def _numbered(self, event: Json) -> Json:
+    def _continuing(self, event: Json) -> Json:
+        """As part of the first round's response: OpenAI's SDK refuses a change of id."""
+        if self._id and "response" in event:
+            event = event | {"response": event["response"] | {"id": self._id}}
         if "sequence_number" not in event:
             return event
         self._sequence_number += 1
