@@ -190,9 +190,10 @@ class History:
 
     def text_of(self, unit: Unit, kind: OriginalKind) -> str:
         """The first of its pieces of this kind, or nothing."""
-        return next(
-            (self.pieces[at].text for at in unit.pieces if self.pieces[at].kind == kind), ""
-        )
+        for at in unit.pieces:
+            if self.pieces[at].kind == kind:
+                return self.pieces[at].text
+        return ""
 
     def argument(self, unit: Unit, keys: Sequence[str]) -> str:
         """The text of the call's first argument with one of these names, or nothing."""

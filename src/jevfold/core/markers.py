@@ -119,12 +119,15 @@ def is_old_guide(text: str) -> bool:
 
 def ids_named(parts: Iterable[Part]) -> set[str]:
     """The ids in texts that begin like a marker of ours."""
-    return {id for text in _texts(parts) if text.startswith(OPENING) for id in MARKER.findall(text)}
+    return {
+        id for text in texts_in(parts) if text.startswith(OPENING) for id in MARKER.findall(text)
+    }
 
 
-def _texts(parts: Iterable[Part]) -> Iterator[str]:
+def texts_in(parts: Iterable[Part]) -> Iterator[str]:
+    """Where a marker can stand: in prose, in a result, or as a call's argument."""
     for part in parts:
-        if isinstance(part, Text | Result):
+        if isinstance(part, (Text, Result)):
             yield part.text
         elif isinstance(part, Call):
-            yield from (value for value in part.arguments.values() if isinstance(value, str))
+            yield from [value for value in part.arguments.values() if isinstance(value, str)]

@@ -267,7 +267,7 @@ def _result_piece(unit: Unit, index: int, text: str, originals: Originals) -> Pi
     piece = Piece(unit.number, index, "result", "result", text, None, not refolds, refolds)
     if unit.tool_kind is ToolKind.READ:  # a file may hold any JSON, and keeps its own lines
         return piece
-    unit.failed |= flags_failure(text)
+    unit.failed = unit.failed or flags_failure(text)
     if (lines := readable(text)) is not text:
         archived = originals.get(id_of(text))
         if archived is None or archived.kind == "json":  # else its lines are numbered already

@@ -160,7 +160,7 @@ class AnthropicView:
             raise InputError(f"{where} has the role {role!r}; expected one of {', '.join(_ROLES)}")
         if isinstance(content, str):
             content = [{"type": "text", "text": content}]
-        elif not isinstance(content, list | tuple):
+        elif not isinstance(content, (list, tuple)):
             raise InputError(f"the content of {where} must be text or a list of blocks")
         self._block_count += len(content)
         check_limit(self._block_count, MAX_BLOCKS, "blocks or more")
@@ -179,7 +179,6 @@ class AnthropicView:
         """
         open_calls: set[str] = set()
         for number, turn in enumerate(self._turns):
-            neighbours = self._turns[max(0, number - 1) : number + 2]
             turn.takes_notes = turn.role == "user" and not open_calls
             for at in turn.messages if turn.role == "assistant" else ():
                 for block in self._blocks[at]:
@@ -193,7 +192,9 @@ class AnthropicView:
                     b.get("type") != "tool_result" for m in turn.messages for b in self._blocks[m]
                 ):
                     open_calls.clear()  # the call was abandoned, and no longer binds anything
-            turn.anchored |= any(neighbour.role == "system" for neighbour in neighbours)
+            if turn.role == "system":
+                for neighbour in self._turns[max(0, number - 1) : number + 2]:
+                    neighbour.anchored = True
         for turn in reversed(self._turns):  # no later turn could hold a note of their removal
             if turn.takes_notes:
                 break
@@ -266,16 +267,17 @@ class AnthropicView:
         self, at: int, changed: Mapping[int, Block | None], notes: Mapping[int, list[str]]
     ) -> dict[str, Any] | None:
         message = self._messages[at]
-        fields = dict(message) if isinstance(message, Mapping) else {"role": message.role}
-        given = fields["content"] if isinstance(message, Mapping) else message.content
+        is_mapping = isinstance(message, (dict, Mapping))
+        fields = message if is_mapping else {"role": message.role}
+        given = fields["content"] if is_mapping else message.content
         content: list[Any] = [_text_block(note) for note in notes.get(-1, ())]
         for place, block in enumerate(self._blocks[at] if isinstance(given, str) else given):
             if (kept := changed.get(place, block)) is not None:
                 content.append(kept)
             content += map(_text_block, notes.get(place, ()))
         if isinstance(given, str) and len(content) == 1:
-            return fields | {"content": content[0]["text"]}
-        return fields | {"content": content} if content else None
+            return {**fields, "content": content[0]["text"]}
+        return {**fields, "content": content} if content else None
 
 
 def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinned: bool) -> Part:
@@ -285,7 +287,7 @@ def _other_part(block: Block, address: _Address, number: int, turn: _Turn, pinne
     if turn.role == "assistant" and kind == "tool_use":
         id, name = _string(block, "id", address), _string(block, "name", address)
         arguments = block.get("input")
-        if not isinstance(arguments, Mapping):
+        if not isinstance(arguments, (dict, Mapping)):
             raise InputError(f"the input of call {id} in message {address.message} is no object")
         return Call(number, id, name, arguments, turn.anchored, pinned or is_from_program(block))
     if turn.role == "assistant" and kind in ("thinking", "redacted_thinking"):

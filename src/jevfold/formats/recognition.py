@@ -115,4 +115,4 @@ def _foreign(name: str, advice: str) -> InputError:
 
 
 def _field(value: Any, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict | Mapping) else getattr(value, key, None)
+    return value.get(key) if isinstance(value, (dict, Mapping)) else getattr(value, key, None)

@@ -54,22 +54,24 @@ class _Layout:
     def add_reply(self, turn: Turn) -> None:
         selection = self._selection
         staying = [unit for unit in turn.units if self._needs_its_place(unit)]
-        if staying:
-            self._close()
-            self._fill_gap(is_needed=selection.has_logs or not self.in_place)
+        if not staying:
+            for unit in turn.units:
+                self._leave(unit)
+            return
+        self._close()
+        self._fill_gap(is_needed=selection.has_logs or not self.in_place)
         for unit in turn.units:
-            is_text = staying and unit.kind == "assistant" and not unit.from_log
+            is_text = unit.kind == "assistant" and not unit.from_log
             if is_text and selection.has_logs and self._is_blank(unit):
                 selection.keep(unit, "its reply stays")
             if self._needs_its_place(unit) or (is_text and unit.number in selection.reasons):
                 self.in_place.append(unit)
             else:
                 self._leave(unit)
-        if staying:
-            has_results = self._has_work or any(unit.kind == "call" for unit in staying)
-            self._close()
-            self._awaits_user = not has_results
-            self._gap = turn.units[-1].parts[-1] if turn.has_call and not has_results else None
+        has_results = self._has_work or any(unit.kind == "call" for unit in staying)
+        self._close()
+        self._awaits_user = not has_results
+        self._gap = turn.units[-1].parts[-1] if turn.has_call and not has_results else None
 
     def add_users_turn(self, turn: Turn) -> None:
         staying = [unit for unit in turn.units if self._needs_its_place(unit)]
@@ -117,9 +119,9 @@ class _Layout:
         self._waiting.append(unit)
         if isinstance(selection.history.parts[unit.parts[0]], Call):
             self._call = unit.parts[0]
-        self._has_work |= unit.number in selection.reasons or (
-            selection.has_logs and self._is_work(unit)
-        )
+        if not self._has_work:
+            is_shown = unit.number in selection.reasons
+            self._has_work = is_shown or (selection.has_logs and self._is_work(unit))
 
     def _close(self) -> None:
         if self._has_work:

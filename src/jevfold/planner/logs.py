@@ -35,7 +35,7 @@ _NOUNS = {
     "instructions": "instruction",
     "media": "attachment",
 }
-_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=str).encode
 
 
 class Told(NamedTuple):

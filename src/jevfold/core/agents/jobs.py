@@ -3,10 +3,12 @@
 import re
 
 _HEAD_CHARS = 600
+# Each choice opens with a letter, which lets the search skip ahead.
 _STARTED = re.compile(
     r"(?:background[^\n]{0,60}?\b(?:with |[Tt]ask |\()?(?:ID|id|PID):? "
     r"|Async agent launched[^\0]{0,400}?agentId: |Monitor started \(task "
-    r"|(?:Process|Script) running with (?:session|cell) ID )(\w[\w-]*)"
+    r"|Process running with (?:session|cell) ID |Script running with (?:session|cell) ID )"
+    r"(\w[\w-]*)"
 )
 ENDED_NOTICE = re.compile(rb"<task[-_]id>([\w-]+)</task[-_]id>[^\0]{0,600}?<status>(?!running)")
 """A host's word that a job has ended. The group is the job's id."""

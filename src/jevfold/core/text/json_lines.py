@@ -32,8 +32,8 @@ _decode = json.JSONDecoder(strict=False).raw_decode
 
 def readable(text: str, nesting: int = 0) -> str:
     """The very same object, unless the text is JSON that gains by it."""
-    opening = _OPENING.match(text) if "\\u" in text or len(text) > _LONG_LINE else None
-    if opening is None or not text.rstrip().endswith(("}", "]")):
+    may_gain = (len(text) > _LONG_LINE or "\\u" in text) and text.rstrip().endswith(("}", "]"))
+    if not may_gain or (opening := _OPENING.match(text)) is None:
         return text
     lines = text[opening.end() :].split("\n")
     longest = _LONG_LINE_AMONG_OTHERS if any(lines[1:]) else _LONG_LINE

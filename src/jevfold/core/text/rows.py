@@ -55,11 +55,12 @@ class Rows:
 
     def text(self, start: int, end: int) -> str:
         """The text of a run of rows, without gutters."""
-        if not (self.body[start:end] > self.start[start:end]).any():
-            return self.data[self.start[start] : self.end[end - 1]].decode()
-        bounds = zip(self.body[start:end].tolist(), self.next[start:end].tolist(), strict=True)
-        text = b"".join([self.data[left:right] for left, right in bounds]).decode()
-        return text[:-1] if self.next[end - 1] > self.end[end - 1] else text
+        lefts, rights = self.body[start:end].tolist(), self.next[start:end].tolist()
+        rights[-1] = self.end.item(end - 1)
+        if lefts[1:] == rights[:-1]:
+            return self.data[lefts[0] : rights[-1]].decode()
+        bounds = zip(lefts, rights, strict=True)
+        return b"".join([self.data[left:right] for left, right in bounds]).decode()
 
     def matching(self, pattern: re.Pattern[bytes], rows: range) -> list[int]:
         """Those of the rows in which a match begins."""
@@ -69,17 +70,20 @@ class Rows:
 
     def load(self, positions: Ints, lengths: Ints) -> Hashes:
         """Up to eight bytes from each position, as one number."""
-        windows = np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
-        loaded: Hashes = windows[positions] & _LOW_BYTES.take(lengths, mode="clip")
+        loaded: Hashes = self._windows[positions] & _LOW_BYTES.take(lengths, mode="clip")
         return loaded
 
     def fingerprint(self, starts: Ints, lengths: Ints, samples: int) -> Hashes:
         """A hash of evenly spread samples. A collision can skew a score, and nothing else."""
-        reach = np.maximum(lengths - 8, 0)
+        reach, mask = np.maximum(lengths - 8, 0), _LOW_BYTES.take(lengths, mode="clip")
         hashes = lengths.astype(np.uint64)
         for sample in range(samples):
-            hashes = mix(hashes, self.load(starts + reach * sample // (samples - 1), lengths))
+            hashes = mix(hashes, self._windows[starts + reach * sample // (samples - 1)] & mask)
         return hashes
+
+    @cached_property
+    def _windows(self) -> Hashes:
+        return np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
 
     @cached_property
     def content(self) -> Ints:
