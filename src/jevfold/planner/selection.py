@@ -41,11 +41,14 @@ class Selection:
         self.spent = 0.0
         self.paid: dict[int, float] = {}
         """For each piece of which something was bought."""
+        self.purchases: list[Span] = []
+        """In order, so that a preview can say why each passage stays."""
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.chosen, twin.whole, twin.real = self.chosen[:], {*self.whole}, {*self.real}
         twin.reasons, twin.paid, twin.facts = {**self.reasons}, {**self.paid}, {*self.facts}
+        twin.purchases = self.purchases[:]
         return twin
 
     def show(self, unit: Unit, reason: str, limit: float = math.inf, more: float = 0) -> bool:
@@ -121,6 +124,7 @@ class Selection:
         if not self.show(unit, span.reason, limit, cost):
             return False
         self._credit(unit, span.reason)
+        self.purchases.append(span)
         self.paid[number] = self.paid.get(number, 0) + cost
         if cost == rest:
             self.whole.add(number)
@@ -178,6 +182,7 @@ class Selection:
         self._credit(unit, reason)
         for piece in unit.pieces:
             self.paid[piece] = self._price_as_real(unit, piece, piece in pieces)
+        self.purchases += (whole(self.history, p, reason) for p in sorted(pieces - self.whole))
         self.whole |= pieces
         self.real.add(unit.number)
         return True

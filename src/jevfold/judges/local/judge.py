@@ -6,6 +6,7 @@ rows that hold it, and then credited to the one that is the best buy anyway.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from jevfold.core.ranking import Ranking, Span, Verdict, shifted
 from jevfold.core.text.rows import Bools, Ints, Reals, dense_ids, mix, sums_by
 from jevfold.core.text.tokens import WEIGHT_PER_TOKEN
 from jevfold.judges.local.features import Features, Uses, extract
+from jevfold.judges.local.merits import Credits, merits
 from jevfold.judges.local.model import Model, shipped_model
 from jevfold.judges.local.roles import Role
 from jevfold.judges.local.value_per_token import ValuePerToken
@@ -29,6 +31,7 @@ class Order(NamedTuple):
     """For each row of the history: its use for each token, as it would be bought."""
     unit_uses: Reals
     """For lines, edits and names: what each unit is expected to meet."""
+    credits: Credits
 
 
 def order_rows(
@@ -62,7 +65,8 @@ def order_rows(
         sums_by(unit_of_row, edit, units),
         sums_by(unit[lines:], uses.name, units),
     ]
-    return Order(priority, np.array(unit_uses))
+    credits = Credits(best[:lines], line_use, best[lines:], key_use[lines:], features.names, edit)
+    return Order(priority, np.array(unit_uses), credits)
 
 
 def _is_copied_later(line: Ints, piece: Ints) -> Bools:
@@ -115,9 +119,11 @@ class LocalJudge:
         features, older = extract(newest), len(history.units) - len(newest.units)
         uses = (self.model or shipped_model()).uses(features)
         weights = self.unit_weights(history)[older:] if self.unit_weights else None
-        ranking = ranking_of(newest, order_rows(newest, features, uses, weights), room)
+        order = order_rows(newest, features, uses, weights)
+        ranking = ranking_of(newest, order, room)
         verdicts = {number + older: verdict for number, verdict in ranking.verdicts.items()}
-        return Ranking(shifted(ranking.spans, history), verdicts, self.name)
+        spans = shifted(ranking.spans, history)
+        return Ranking(spans, verdicts, self.name, merits=partial(merits, history, order.credits))
 
 
 def ranking_of(history: History, order: Order, room: int | None) -> Ranking:
