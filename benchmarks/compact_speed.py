@@ -4,7 +4,8 @@
 
 A history is real conversations end to end, one from each owner in turn, at three bytes a token.
 Each first compaction has an empty archive. The second compacts the first's output again, with as
-many new tokens after it. Memory is the peak resident size, so this needs Linux or macOS.
+many new tokens after it. Memory is the peak resident size, so this needs Linux or macOS. On a busy
+machine, go by the ratio of CPU times.
 """
 
 import argparse
@@ -30,7 +31,7 @@ import os, subprocess, sys, time
 start = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -56,19 +57,20 @@ def take(messages: Iterator[Message], tokens: int) -> list[Message]:
     sys.exit(f"the transcripts hold too little for {tokens:,} tokens")
 
 
-def timed(arguments: list[str | Path], home: Path) -> tuple[float, float]:
+def timed(arguments: list[str | Path], home: Path) -> tuple[float, float, float]:
     command = [sys.executable, "-c", MEASURE, sys.executable, *arguments]
     output = subprocess.check_output(command, env=os.environ | {"JEVFOLD_HOME": str(home)})
-    seconds, peak = map(float, output.split())
-    return seconds, peak / PEAK_UNITS_PER_MB
+    seconds, cpu, peak = map(float, output.split())
+    return seconds, cpu, peak / PEAK_UNITS_PER_MB
 
 
 def report(name: str, file: Path, homes: list[Path]) -> None:
     commands = ["-m", "jevfold", "compact", file], ["-c", FLOOR, file]
     runs = [[timed(command, home) for command in commands] for home in homes]
-    seconds, peak = map(median, zip(*(ours for ours, _ in runs), strict=True))
-    ratio = median(ours[0] / floor[0] for ours, floor in runs)
-    print(f"{name:32}{seconds:6.2f} s {peak:5.0f} MB {ratio:5.1f}x the floor", flush=True)
+    seconds, _, peak = map(median, zip(*(ours for ours, _ in runs), strict=True))
+    wall, cpu = (median(ours[at] / floor[at] for ours, floor in runs) for at in (0, 1))
+    ratios = f"{wall:5.1f}x the floor, {cpu:.1f}x in CPU time"
+    print(f"{name:32}{seconds:6.2f} s {peak:5.0f} MB {ratios}", flush=True)
 
 
 def main() -> None:
