@@ -14,6 +14,7 @@ COMMANDS = {
     "search": "find words in all of your conversations, in every agent",
     "list": "show recent conversations and what compaction would free (the default)",
     "replay": "measure how much of what was needed later each judge keeps",
+    "savings": "simulate what each pace would have done to your bill",
     "tune": "fit a judge to your own conversations, and save it as a profile",
     "archive": "show, clean or forget what is archived",
     "settings": "show the settings in effect, and where each comes from",
