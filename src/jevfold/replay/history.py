@@ -5,6 +5,7 @@ evidence of what an agent reuses.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -12,15 +13,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jevfold import files
+from jevfold.conversations import LocalConversation
 from jevfold.core.view import Edits
 from jevfold.errors import InputError
 from jevfold.formats.claude_code import is_transcript
 from jevfold.formats.json_values import JsonLines, parse_json
 from jevfold.formats.recognition import view_of
+from jevfold.formats.sessions import is_opencode_export
 from jevfold.replay.text import Block, Message, all_blocks, blocks, text_of
 
 _SUFFIXES = tuple(map("".join, product((".jsonl", ".json"), ("", ".xz", ".gz", ".zst"))))
 _Row = dict[str, Any]
+
+Source = Path | LocalConversation
+"""A file, or a conversation that an agent keeps in a database."""
 
 
 class Summary(NamedTuple):
@@ -68,12 +74,22 @@ def transcripts(*paths: Path) -> list[Path]:
     return list(found.values())
 
 
-def stretches_in(path: Path) -> list[Stretch]:
+def path_of(source: Source) -> Path:
+    """What to call it in a report."""
+    return source if isinstance(source, Path) else source.path / source.id
+
+
+def stretches_in(source: Source) -> list[Stretch]:
     """The main conversation of a file in any format, split wherever its host compacted it."""
+    return stretches_and_rows(source)[0]
+
+
+def stretches_and_rows(source: Source) -> tuple[list[Stretch], list[_Row]]:
+    path = path_of(source)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is no regular file, and it would have to be read twice")
-    data = files.read_bytes(path)
-    try:
+    data = files.read_bytes(source) if isinstance(source, Path) else source.read()
+    with naming(path):
         rows = _rows(data)
         owner = _owner(path, rows)
         read = _of_claude_code(rows) if is_transcript(rows) else _of_others(data)
@@ -82,16 +98,25 @@ def stretches_in(path: Path) -> list[Stretch]:
         ]
         for stretch in found:  # refuse now what the engine would refuse at a cut
             view_of(stretch.messages)
+    return [stretch for stretch in found if stretch.messages], rows
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong in a file's records into an error that names the file."""
+    try:
+        yield
     except (InputError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from error
-    except (LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path}: a message is malformed ({error!r})") from error
-    return [stretch for stretch in found if stretch.messages]
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
+        raise InputError(f"{path}: a message is malformed ({e!r})") from e
 
 
 def _rows(data: bytes) -> list[_Row]:
     """The records of a log. A list of messages or a request body has none."""
     parsed = parse_json(data)
+    if isinstance(parsed, dict) and is_opencode_export(parsed):
+        return [parsed]
     rows = parsed.records if isinstance(parsed, JsonLines) else parsed
     is_list = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
     return [row for row in rows if "role" not in row] if is_list else []
@@ -103,6 +128,8 @@ def _owner(path: Path, rows: list[_Row]) -> str:
         return parts[0]
     if rows and rows[0].get("type") == "session_meta":  # Codex files its rollouts by date
         return str(rows[0]["payload"].get("cwd"))
+    if rows and is_opencode_export(rows[0]):
+        return str(rows[0]["info"].get("directory"))
     return path.resolve().parent.name
 
 

@@ -138,6 +138,11 @@ def used_again(history: list[Message], future: list[Message], common: Set[str]) 
     return _Record(messages, common).cut(at, end)
 
 
+def reused(messages: list[Message], common: Set[str]) -> list[set[str]]:
+    """For each message, the names, lines and edited passages that the agent took from earlier."""
+    return list(_Record(messages, common).reused())
+
+
 def _calls_before(messages: list[Message]) -> list[int]:
     return list(accumulate((calls_in([message]) for message in messages), initial=0))
 
@@ -178,9 +183,8 @@ class _Record:
             old
             for block in future
             for old in block.replaced
-            if len(old) >= MIN_LINE_CHARS
-            and self._text.find(old, future[0].start, block.start) < 0
-            and self._text.rfind(old, 0, future[0].start) >= 0
+            if self._text.find(old, future[0].start, block.start) < 0
+            and self._was_seen(old, future[0].start)
         }
         return Cut(
             self._messages[:at],
@@ -188,6 +192,19 @@ class _Record:
             tuple(sorted(line for line in lines if self._first_line[line] < at)),
             tuple(sorted(edits)),
         )
+
+    def reused(self) -> Iterator[set[str]]:
+        self._read_to(len(self._messages))
+        for at, written in enumerate(self._written):
+            found: set[str] = set()
+            for block in (block for block in written if block.by_agent):
+                found.update(name for name in block.names if self._first_name[name] < at)
+                found.update(line for line in block.lines if self._first_line[line] < at)
+                found.update(old for old in block.replaced if self._was_seen(old, written[0].start))
+            yield found
+
+    def _was_seen(self, passage: str, before: int) -> bool:
+        return len(passage) >= MIN_LINE_CHARS and self._text.rfind(passage, 0, before) >= 0
 
     def _read_to(self, end: int) -> None:
         texts, start = [self._text], len(self._text)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jevfold.errors import InputError
 from jevfold.replay.baselines import BASELINES, CONTROL
 from jevfold.replay.contenders import Contender, Summarised, Trial, summaries_in
-from jevfold.replay.history import Stretch, stretches_in, transcripts
+from jevfold.replay.history import Source, Stretch, path_of, stretches_in, transcripts
 from jevfold.replay.measure import Mark, Miss, Score, locate, outcome, summarise
 from jevfold.replay.needs import MIN_TOOL_BYTES, Cut, cuts, shared_strings, strings_in
 from jevfold.replay.text import all_blocks, calls_in
@@ -18,10 +18,16 @@ from jevfold.workers import Workers
 
 
 class Conversation(NamedTuple):
-    path: Path
+    source: Source
     owner: str
     first_call: str
     """Copies and forks of one conversation share it."""
+    length: int
+    """In messages."""
+
+    @property
+    def path(self) -> Path:
+        return path_of(self.source)
 
 
 @dataclass(frozen=True)
@@ -78,16 +84,17 @@ class Replay:
         return Counter(warning for cut in self.cuts for warning in sorted(cut.warnings))
 
 
-def survey(paths: Sequence[Path], workers: Workers, *, are_named: bool = True) -> Survey:
+def survey(sources: Sequence[Source], workers: Workers, *, are_named: bool = True) -> Survey:
     """A file that the user named must be readable."""
-    found = transcripts(*paths)
+    found: list[Source] = [*transcripts(*(one for one in sources if isinstance(one, Path)))]
+    found += (one for one in sources if not isinstance(one, Path))
     conversations: list[Conversation] = []
     unreadable: list[str] = []
 
     def owned() -> Iterator[tuple[str, set[str]]]:
-        for path, read in zip(found, workers.map(_glance, found, "Reading files"), strict=True):
+        for source, read in zip(found, workers.map(_glance, found, "Reading files"), strict=True):
             if isinstance(read, InputError):
-                if are_named and path in paths:
+                if are_named and source in sources:
                     raise read
                 unreadable.append(str(read))
             elif read:
@@ -98,12 +105,12 @@ def survey(paths: Sequence[Path], workers: Workers, *, are_named: bool = True) -
 
 
 def replay(surveyed: Survey, comparison: Comparison, workers: Workers) -> Replay:
-    paths = [conversation.path for conversation in surveyed.conversations]
+    sources = [conversation.source for conversation in surveyed.conversations]
     work = partial(_replay_file, comparison, surveyed.common)
     result = Replay(comparison, [], [])
-    for path, found in zip(paths, workers.map(work, paths, "Replaying"), strict=True):
+    for source, found in zip(sources, workers.map(work, sources, "Replaying"), strict=True):
         result.cuts.extend(found[0])
-        result.summaries.extend((path, summary) for summary in found[1])
+        result.summaries.extend((path_of(source), summary) for summary in found[1])
     return result
 
 
@@ -118,24 +125,25 @@ def cuts_in(
         earlier += calls_in(stretch.messages)
 
 
-def _glance(path: Path) -> tuple[Conversation, set[str]] | InputError | None:
+def _glance(source: Source) -> tuple[Conversation, set[str]] | InputError | None:
     try:
-        stretches = stretches_in(path)
+        stretches = stretches_in(source)
     except InputError as error:
         return error
     if not stretches:
         return None
     messages = [message for stretch in stretches for message in stretch.messages]
     calls = (f"{b['id']} {b['input']}" for b in all_blocks(messages) if b["type"] == "tool_use")
-    return Conversation(path, stretches[0].owner, next(calls, "")[:200]), strings_in(messages)
+    conversation = Conversation(source, stretches[0].owner, next(calls, "")[:200], len(messages))
+    return conversation, strings_in(messages)
 
 
 def _replay_file(
-    comparison: Comparison, common: Set[str], path: Path
+    comparison: Comparison, common: Set[str], source: Source
 ) -> tuple[list[Measured], list[Summarised]]:
-    stretches = stretches_in(path)
+    stretches = stretches_in(source)
     measured = [
-        _measure(comparison, path, calls, cut)
+        _measure(comparison, path_of(source), calls, cut)
         for calls, cut in cuts_in(stretches, common, comparison.min_tool_bytes)
     ]
     return measured, list(summaries_in(stretches, common, comparison.contenders[0]))

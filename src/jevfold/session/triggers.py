@@ -12,7 +12,7 @@ Verdict = Literal["folded", "skipped", "summary"]
 
 # A count further from our estimate than this describes some other state of the conversation.
 _LEAST_SCALE, _MOST_SCALE = 0.7, 1.6
-_SMALLEST_LIKELY_LIMIT = 167_000
+SMALLEST_LIKELY_LIMIT = 167_000
 _WORTH_A_NEW_CACHE_TOKENS = 1000
 
 
@@ -74,7 +74,7 @@ class Gauge(NamedTuple):
             scale = min(scale, _MOST_SCALE) if scale >= _LEAST_SCALE else 1.0
         if cause == "auto" and usage.tokens < limit:
             # The API refused the request, or a subagent's model is smaller: the limit is near.
-            limit = min(limit, max(overhead + round(estimate * scale), _SMALLEST_LIKELY_LIMIT))
+            limit = min(limit, max(overhead + round(estimate * scale), SMALLEST_LIKELY_LIMIT))
         return cls(limit, min(trigger, limit), overhead, scale)
 
     def context(self, estimate: int) -> int:

@@ -9,22 +9,19 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from jevfold import conversations
-from jevfold.cli import Exit, flags, sources, terminal
+from jevfold.cli import Exit, collection, flags, sources, terminal
 from jevfold.errors import NotFoundError, UsageError
-from jevfold.settings.home import claude_folder
 from jevfold.settings.schema import LOCAL_JUDGES, JudgeName
 
 if TYPE_CHECKING:
     from jevfold.replay.contenders import Contender
-    from jevfold.replay.replaying import Survey
-    from jevfold.workers import Workers
 
 _USUAL_SIZE = 0.25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_collection(parser)
+    collection.add_arguments(parser)
+    collection.add_cut_after(parser)
     group = parser.add_argument_group("what to compare")
     group.add_argument(
         "--judge",
@@ -80,14 +77,14 @@ def run(args: argparse.Namespace) -> Exit:
     # A remote judge caps its concurrent requests, and each process would have a cap of its own.
     jobs = 1 if any(contender.is_remote for contender in contenders) else args.jobs
     with terminal.progress() as progress, Workers(jobs, progress) as workers:
-        surveyed = survey_from(args, workers)
+        surveyed = collection.survey_from(args, workers)
         result = replay(surveyed, Comparison(contenders, budgets, listed, args.cut_after), workers)
 
     if args.json:
         terminal.show_json(replays.as_json(result, surveyed))
     else:
         replays.show_replay(result, args.list)
-    report_unreadable(surveyed)
+    collection.report_unreadable(surveyed.unreadable)
     for warning, count in result.warnings().most_common(3):
         terminal.report(f"At {terminal.counted(count, 'cut')}: {warning}", "yellow")
     if not (curves := replays.curves(result)):
@@ -143,47 +140,3 @@ def _sizes(text: str) -> list[float]:
 
 def _count(text: str) -> int | None:
     return None if text == "all" else 0 if text == "0" else flags.positive(text)
-
-
-def add_collection(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="conversations in any format, or folders of them; default: your Claude Code ones",
-    )
-    parser.add_argument(
-        "-n", "--newest", type=flags.positive, metavar="N", help="without PATH: only your newest N"
-    )
-    parser.add_argument(
-        "--cut-after",
-        type=flags.token_count,
-        default="150k",
-        metavar="BYTES",
-        help="the tool traffic that comes before the first cut (default: %(default)s)",
-    )
-    parser.add_argument(
-        "-j", "--jobs", type=flags.positive, metavar="N", help="default: a process a core, up to 8"
-    )
-
-
-def survey_from(args: argparse.Namespace, workers: "Workers") -> "Survey":
-    from jevfold.replay.replaying import survey
-
-    if args.paths and args.newest:
-        raise UsageError("--newest chooses among your own conversations; leave out it or PATH")
-    paths = args.paths or [found.path for found in conversations.recent()[: args.newest]]
-    surveyed = survey(paths, workers, are_named=bool(args.paths))
-    if not surveyed.conversations:
-        places = ", ".join(map(str, args.paths[:3] or [claude_folder() / "projects"]))
-        cause = f" ({surveyed.unreadable[0]})" if surveyed.unreadable else ""
-        raise NotFoundError(f"no conversation in {places}{cause}. Name files or folders of them")
-    return surveyed
-
-
-def report_unreadable(surveyed: "Survey") -> None:
-    if surveyed.unreadable:
-        count = terminal.counted(len(surveyed.unreadable), "file")
-        first = terminal.one_line(surveyed.unreadable[0], 300)
-        terminal.report(f"Passed over {count}, all named by --json. The first: {first}", "yellow")

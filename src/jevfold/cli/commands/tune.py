@@ -9,8 +9,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jevfold.cli import Exit, flags, terminal
-from jevfold.cli.commands import replay
+from jevfold.cli import Exit, collection, flags, terminal
 from jevfold.cli.terminal import counted, show
 from jevfold.errors import UsageError, require_extra
 from jevfold.settings import Settings, load, profiles, save_profile
@@ -22,7 +21,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    replay.add_collection(parser)
+    collection.add_arguments(parser)
+    collection.add_cut_after(parser)
     parser.add_argument("--judge", choices=LOCAL_JUDGES, help="default: the one in use")
     parser.add_argument("--name", default="tuned", help="of the profile (default: %(default)s)")
     parser.add_argument("--replace", action="store_true", help="a saved profile of that name")
@@ -44,7 +44,8 @@ def run(args: argparse.Namespace) -> Exit:
         require_extra("this command", "fit", "autograd")  # before any file is read
     default = load({"judge": judge, "profile": Settings.profile})
     with terminal.progress() as progress, Workers(args.jobs, progress) as workers:
-        surveyed = replay.survey_from(args, workers)
+        # Fitting reads files, and OpenCode keeps a database.
+        surveyed = collection.survey_from(args, workers, lambda found: found.agent != "opencode")
         sides = split(surveyed, args.cut_after, workers)
         result = tune(default, sides, workers)
 
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> Exit:
     else:
         _show(judge, sides, result)
         _show_verdict(args.name, saved, result)
-    replay.report_unreadable(surveyed)
+    collection.report_unreadable(surveyed.unreadable)
     return Exit.OK
 
 
