@@ -17,7 +17,7 @@ _SKILL = re.compile(r"Base directory for this skill:|<skill>|.{0,2000}?skills? w
 _PROJECT_RULES = re.compile(
     r"# AGENTS\.md instructions|<user_instructions>"
     # A heading must announce them. Many other notices mention CLAUDE.md in passing.
-    r"|<system-reminder>\s*(?:nested_memory|instructions):\n"
+    r"|<system-reminder>\s*(?:(?:nested_memory|instructions):\n|Instructions from: )"
     r"|<system-reminder>(?:.{0,2000}?\n)?(?:Contents of [^\n]{1,500}\.md\b|# claudeMd)",
     re.S,
 )

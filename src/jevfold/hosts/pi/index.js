@@ -1,0 +1,173 @@
+// Passes pi's events to jevfold's Python and carries out the answers. It decides nothing.
+
+import { Text } from "@earendil-works/pi-tui";
+import { Conversation, SUMMARY_NOTE } from "./conversation.js";
+import { binding, stop } from "./worker.js";
+
+const ENTRY = "jevfold"; // the type of our entries in the session, which the model never sees
+const DEFAULT_RESERVE_TOKENS = 16_384;
+// pi's own compaction must end in a summary, so this stands in for one.
+const NO_SUMMARY = "There is no summary. The conversation follows, with old tool output folded by jevfold.";
+
+export default function (pi) {
+  let conversation, opening, isSummarised;
+
+  pi.on("session_start", (_, ctx) => {
+    const session = ctx.sessionManager;
+    conversation = new Conversation({
+      id: session.getSessionId(),
+      project: ctx.cwd,
+      transcriptPath: session.getSessionFile(),
+      view: () => session.buildSessionProjection().messages.map(withoutDetails),
+    });
+    opening = conversation.open(recorded(ctx, "conversation").at(-1)); // a fork inherits the entries
+  });
+
+  pi.on("session_shutdown", stop);
+
+  pi.on("before_agent_start", async (event, ctx) => {
+    await opening;
+    await compactIfDue(ctx, event.prompt);
+    const content = event.prompt && (await hint(ctx, { text: event.prompt }));
+    return content ? { message: { customType: ENTRY, content, display: false } } : undefined;
+  });
+
+  // This comes before pi's own check, which then finds the context small.
+  pi.on("turn_end", async (event, ctx) => {
+    if (event.outcome === "completed") await compactIfDue(ctx);
+  });
+
+  pi.on("session_before_compact", async (event, ctx) => {
+    await opening;
+    const history = { ...historyOf(ctx), getsNote: true };
+    const trigger = event.reason === "manual" ? "manual" : "auto";
+    const answer = await conversation.compact(history, trigger, event.customInstructions);
+    if (event.signal.aborted) return undefined;
+    carryOut(ctx, answer);
+    isSummarised = answer.isArchived;
+    if (answer.outcome === "skipped") return { cancel: true };
+    if (answer.outcome !== "folded") return undefined;
+    const { branchEntries, preparation } = event;
+    const earlier = branchEntries.findLast((entry) => entry.type === "compaction");
+    const firstKeptEntryId = earlier?.firstKeptEntryId ?? branchEntries[0].id;
+    const summary = preparation.previousSummary ?? NO_SUMMARY;
+    return { compaction: { summary, firstKeptEntryId, tokensBefore: answer.before, details: earlier?.details } };
+  });
+
+  pi.on("session_compact", (_, ctx) => {
+    if (isSummarised) ctx.sessionManager.appendCustomMessageEntry(ENTRY, SUMMARY_NOTE, false);
+  });
+
+  pi.on("context", (event) => void mendLogs(event.messages));
+
+  pi.on("tool_call", async ({ toolName, input, toolCallId }, ctx) => {
+    if (toolName === binding.recall.name) return undefined;
+    const reason = await conversation.refusal(toolName, input, toolCallId, ctx.cwd);
+    return reason ? { block: true, reason } : undefined;
+  });
+
+  pi.on("tool_result", async ({ isError, content, input, toolCallId, parentToolCallId, structuredContent }, ctx) => {
+    if (!isError || parentToolCallId) return undefined;
+    const text = await hint(ctx, { text: content.map((block) => block.text ?? "").join("\n"), input, call: toolCallId });
+    return text ? { content: [...content, { type: "text", text }], structuredContent } : undefined;
+  });
+
+  pi.registerTool({
+    ...binding.recall,
+    label: "Recall",
+    async execute(_, args) {
+      const { text, image } = await conversation.recall(args);
+      const block = image ? { type: "image", mimeType: image.source.media_type, data: image.source.data } : { type: "text", text };
+      return { content: [block], details: {} };
+    },
+  });
+
+  pi.registerCommand("jevfold", {
+    description: "Show jevfold's status, preview a compaction, or search what was folded",
+    async handler(args, ctx) {
+      await opening;
+      ctx.ui.notify(await conversation.command(args, historyOf(ctx)));
+    },
+  });
+
+  pi.registerEntryRenderer(ENTRY, ({ data }, _, theme) =>
+    data.line ? new Text(theme.fg("dim", `jevfold: ${data.line}`), 1, 0) : undefined,
+  );
+
+  // With a prompt, the turn is about to start. The prompt is not in the session yet.
+  async function compactIfDue(ctx, prompt) {
+    if (pi.getSettings().compaction?.enabled === false) return;
+    const facts = { ...factsOf(ctx), isMidTurn: prompt === undefined };
+    if (!(await conversation.ask({ op: "due", ...facts }).catch(() => {}))?.isDue) return;
+    const history = { ...historyOf(ctx), ...facts };
+    if (prompt) history.entries.push({ message: { role: "user", content: prompt } });
+    const answer = await conversation.compact(history, "early");
+    if (answer.outcome === "folded") carryOut(ctx, answer);
+    else pi.appendEntry(ENTRY, { tokensLeft: facts.usage.tokens });
+  }
+
+  // The record comes first, so that no marker is ever without the name of its archive.
+  function carryOut(ctx, { line, after, rows = [] }) {
+    const record = { line, tokensLeft: after, conversation: conversation.isArchived ? conversation.id : undefined };
+    pi.appendEntry(ENTRY, record);
+    for (const { id, replacement } of rows) ctx.sessionManager.appendContextEdit(id, replacement);
+    if (ctx.mode !== "tui") ctx.ui.notify(`jevfold: ${line}`);
+  }
+
+  async function hint(ctx, about) {
+    const { isArchived, settings } = conversation;
+    if (!isArchived || !settings.auto_recall) return undefined;
+    const lookUp = conversation.ask({ op: "hint", ...about, offered: recorded(ctx, "offered").flat() }).catch(() => {});
+    let timer;
+    const late = new Promise((resolve) => (timer = setTimeout(resolve, settings.auto_recall_wait_ms)));
+    const answer = await Promise.race([lookUp, late]);
+    clearTimeout(timer);
+    if (answer?.text) pi.appendEntry(ENTRY, { offered: answer.keys });
+    return answer?.text;
+  }
+
+  function factsOf(ctx) {
+    const { provider, id, contextWindow, promptCache } = ctx.model ?? {};
+    const { modelOverrides, reserveTokens } = pi.getSettings().compaction ?? {};
+    const reserve = modelOverrides?.[`${provider}/${id}`]?.reserveTokens ?? reserveTokens ?? DEFAULT_RESERVE_TOKENS;
+    const usage = ctx.getContextUsage();
+    const lastRequest = ctx.sessionManager
+      .getBranch()
+      .findLast((entry) => entry.message?.role === "assistant" || entry.kind === "cache_warm");
+    return {
+      model: id ?? "",
+      usage: { tokens: usage?.tokens ?? 0, limit: (usage?.contextWindow ?? contextWindow) - reserve },
+      tokensLeft: recorded(ctx, "tokensLeft").at(-1),
+      idleSeconds: lastRequest && Math.max(0, Date.now() - Date.parse(lastRequest.timestamp)) / 1000,
+      cacheSeconds: promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"],
+    };
+  }
+
+  function historyOf(ctx) {
+    const entries = ctx.sessionManager
+      .buildSessionProjection()
+      .entries.flatMap(({ sourceEntry, messages }) => messages.map((m) => ({ id: sourceEntry.id, message: withoutDetails(m) })));
+    mendLogs(entries.map((entry) => entry.message));
+    return { entries, ...factsOf(ctx) };
+  }
+}
+
+// The values of one field in our entries on this branch, oldest first.
+function recorded(ctx, field) {
+  const ours = ctx.sessionManager.getBranch().filter((entry) => entry.type === "custom" && entry.customType === ENTRY);
+  return ours.map((entry) => entry.data[field]).filter((value) => value !== undefined);
+}
+
+// An edit changes only content, so a log's result still has the name and flag of the one it replaced.
+function mendLogs(messages) {
+  const names = new Map();
+  for (const message of messages) {
+    if (message.role === "assistant") for (const block of message.content) names.set(block.id, block.name);
+    const name = message.role === "toolResult" && names.get(message.toolCallId);
+    if (name && name !== message.toolName) Object.assign(message, { toolName: name, isError: false });
+  }
+}
+
+function withoutDetails({ details, nestedCalls, ...message }) {
+  return message;
+}
