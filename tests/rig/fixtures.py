@@ -44,13 +44,13 @@ def chat(tmp_path):
 
 
 @contextmanager
-def real(kind, root):
+def real(kind, root, *arguments):
     """A real client in a scratch home. No request that it sends may break a rule of the API."""
     if sys.platform == "win32":
         pytest.skip("the scripted sessions run POSIX shell commands")
     if kind is not ClaudeCode and not (CLIENTS / "node_modules").is_dir():
         pytest.skip(f"{kind.NAME} is not installed; run `python3 scripts/run.py clients`")
-    with loopback_only(), closing(kind(root)) as client:
+    with loopback_only(), closing(kind(root, *arguments)) as client:
         yield client
     assert client.api.violations == []
 

@@ -7,6 +7,7 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
 
+from rig.api_rules import THINKING, blocks
 from rig.client import PATIENCE, Agent, npm_programs, wait_for
 from rig.fake_api import calls
 from rig.pi import SummarisingApi
@@ -14,20 +15,34 @@ from rig.pi import SummarisingApi
 _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 
 
+class _Api(SummarisingApi):
+    def answer(self, body):
+        """Without the plugin, thinking follows a history that it was not signed for.
+
+        OpenCode asks the API to drop such blocks. With the plugin, none may be sent at all.
+        """
+        binding = body.get("thinking", {}).get("block_binding", {})
+        has_plugin = any(tool["name"] == "recall" for tool in body.get("tools", ()))
+        if binding.get("prefix_mismatch_behavior") == "drop_block" and not has_plugin:
+            for message in body["messages"]:
+                message["content"] = [b for b in blocks(message) if b["type"] not in THINKING]
+        return super().answer(body)
+
+
 class Client(Agent):
     NAME = "opencode"
     FULL_TOKENS = 970_000
 
     def __init__(self, root, api=None):
-        super().__init__(root, api or SummarisingApi(), npm_programs())
+        super().__init__(root, api or _Api(), npm_programs())
         self.config = root / ".config" / "opencode"
         # Without these two, it tries to download a package for plugins.
         (self.config / "node_modules").mkdir(parents=True)
         lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
         (self.config / "package-lock.json").write_text(json.dumps(lock))
         address = {"options": {"baseURL": f"{self.api.url}/v1"}}
+        self.model = "anthropic/claude-sonnet-5-5"
         self.settings = {
-            "model": "anthropic/claude-sonnet-5-5",
             "provider": {"anthropic": address, "openai": address},
             "permission": "allow",
             "snapshot": False,
@@ -39,7 +54,7 @@ class Client(Agent):
 
     @contextmanager
     def opened(self, how="new"):
-        self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(self.settings)
+        self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(self.settings | {"model": self.model})
         with subprocess.Popen(
             ["opencode", "serve", "--hostname", "127.0.0.1", "--port", "0"],
             env=self.env,
@@ -87,7 +102,7 @@ class Client(Agent):
         return self.ask_session("message")[-1]["parts"][0]["text"]
 
     def compact(self):
-        provider, _, model = self.settings["model"].partition("/")
+        provider, _, model = self.model.partition("/")
         self.ask_session("summarize", {"providerID": provider, "modelID": model})
 
     def kill(self):

@@ -78,6 +78,7 @@ class Doctor:
     @staticmethod
     def run(args: argparse.Namespace) -> Exit:
         from jevfold.hosts.installing import AGENTS, common_checks, installation
+        from jevfold.hosts.tally import all_not_sent
 
         installed = [agent for agent in AGENTS if installation(agent).is_installed()]
         agents = [args.agent] if args.agent else installed or [_DEFAULT_AGENT]
@@ -96,13 +97,14 @@ class Doctor:
             "failures": [e for e in log if e["outcome"] == "failed"][-_COMPACTIONS_SHOWN:],
         }
         if args.json:
-            terminal.show_json({"checks": checks, **recent})
+            terminal.show_json({"checks": checks, "not_sent_tokens": all_not_sent(), **recent})
         else:
             column = {agent: f"{agent:<13}" if len(agents) > 1 else "" for agent in (*agents, "")}
             for check in checks:
                 ok, agent = check["ok"], column[check["agent"] or ""]
                 line = f"{'ok' if ok else 'FAIL':<5}{agent}{check['name']:<12}{check['detail']}"
                 terminal.show(line, None if ok else "red")
+            terminal.show(f"\nNot sent so far: {all_not_sent():,} tokens.")
             for title, entries in recent.items():
                 terminal.show(f"\nLast {title}:{'' if entries else ' none'}", "bold")
                 for e in entries:

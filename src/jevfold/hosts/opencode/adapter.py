@@ -4,16 +4,19 @@
 |---|---|---|
 | prepare | HISTORY, `isAutomatic` | `rows`, if the request differs; as `compact`, if it compacted |
 | compact | As in the worker | In place of `rows`, `cleared`: the calls that are no longer whole |
+| undo | HISTORY | `text` |
 
 HISTORY is `messages`, `model`, its `limit` and the `reserved` tokens, all as OpenCode has them.
 """
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from jevfold.archive import own_archive
+from jevfold.core.providers import provider_of
 from jevfold.core.view import Part, View
 from jevfold.hosts import worker
 from jevfold.hosts.claude_code import adapter as anthropic
@@ -67,6 +70,9 @@ class _Request:
     def draft(self) -> "Editable":
         return self.outgoing.draft()
 
+    def rows(self) -> list[dict[str, Any]]:
+        return messages.rows_for(self.outgoing.messages(), self.whole, self.own)
+
     def history(self, request: Fields) -> View:
         from jevfold.formats.anthropic import AnthropicView
 
@@ -86,7 +92,7 @@ class _Request:
             )
             tokens += self._surplus(place, _tokens_sent(info))
         limit = int(_limit(request["limit"], request.get("reserved")) * _SHARE_OF_LIMIT)
-        return Usage(limit, tokens=tokens, tokens_left=self.outgoing.tokens_left, idle_seconds=idle)
+        return Usage(limit, tokens=tokens, idle_seconds=idle)
 
     def _surplus(self, place: int, reported: int) -> int:
         """What the API counted beyond our estimate, unless the history was edited after that."""
@@ -138,20 +144,31 @@ class Operations(worker.Operations):
             question, others = newest_question(outgoing.parts)
             if found := self.session.suggestion(question, lambda: others, outgoing.offered):
                 outgoing.add_quote(*found)
-        if outgoing.chain:
-            rows = messages.rows_for(outgoing.messages(), read.whole, read.own)
-            answer["rows"] = [row | {"place": read.places[row["place"]]} for row in rows]
+        if outgoing.chain or len(read.places) < len(self.request["messages"]):
+            answer["rows"] = [row | {"place": read.places[row["place"]]} for row in read.rows()]
+            self.request = {**self.request, "requests": 1}
+            self.op_tally()
         return answer
 
     def op_compact(self) -> Answer:
-        answer, outgoing, draft = super().op_compact(), self._read.outgoing, self._read.draft
-        if answer["outcome"] in ("folded", "skipped"):
-            # One that was skipped is stored too, so that the history must grow before the next try.
-            patch = draft.patch_to(answer.pop("rows", draft.messages))
-            outgoing.add(patch._replace(tokens_left=answer.get("after", answer["before"])))
-            rows = messages.rows_for(outgoing.messages(), self._read.whole, self._read.own)
-            answer["cleared"] = messages.shortened_calls(rows, self._read.own)
+        answer, read = super().op_compact(), self._read
+        if answer["outcome"] == "folded":
+            patch = read.draft.patch_to(answer.pop("rows"))
+            read.outgoing.add(patch._replace(tokens_left=answer["after"]))
+            answer["cleared"] = messages.shortened_calls(read.rows(), read.own)
         return answer
+
+    def op_undo(self) -> Answer:
+        outgoing, usage = self._read.outgoing, self._usage()
+        overhead = usage.tokens - outgoing.size.tokens
+        is_bound = provider_of(self.request["model"]).binds_thinking
+        if not outgoing.undo(is_bound and not self.settings.keep_thinking, usage.limit - overhead):
+            return {"text": "There is no compaction to undo."}
+        size = outgoing.size.tokens + overhead
+        tally = self._tally.after_compaction(usage.tokens, size)
+        self._save(tally if size <= usage.limit else replace(tally, tokens_left=0))
+        text = f"The last compaction is undone: about {size:,} tokens are in view."
+        return {"text": text + " That is too many, so it will be redone." * (size > usage.limit)}
 
     def _note_transcript(self) -> None:
         from jevfold.conversations.opencode import place

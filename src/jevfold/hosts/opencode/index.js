@@ -1,7 +1,7 @@
 // Passes OpenCode's events to jevfold's Python and carries out the answers. It decides nothing.
 // An error in a hook ends the user's turn, so only a refusal and a command may throw.
 
-import { Conversation, SUMMARY_NOTE } from "./conversation.js";
+import { COMMAND_DESCRIPTION, Conversation, SUMMARY_NOTE } from "./conversation.js";
 import { binding } from "./worker.js";
 
 const CLEARED_BY_US = 1; // in place of the time at which OpenCode pruned a result
@@ -15,8 +15,7 @@ export const Jevfold = async ({ client, directory }) => {
     config: (config) => {
       // OpenCode would otherwise write back the part that `compacting` deletes.
       config.compaction = compaction = { ...config.compaction, tail_turns: 0 };
-      const description = "Show jevfold's status, preview a compaction, or search what was folded";
-      config.command = { jevfold: { template: "", description }, ...config.command };
+      config.command = { jevfold: { template: "", description: COMMAND_DESCRIPTION }, ...config.command };
     },
 
     event: ({ event }) => {
@@ -91,8 +90,13 @@ export const Jevfold = async ({ client, directory }) => {
     // Only an error keeps a command from going on to the model.
     "command.execute.before": async ({ command, sessionID, arguments: args }) => {
       if (command !== "jevfold") return;
-      const { conversation } = await opened(sessionID);
-      const text = await conversation.command(args, await historyOf(await messagesOf(sessionID)));
+      const state = await opened(sessionID);
+      const { conversation } = state;
+      const messages = await messagesOf(sessionID);
+      if (state.sent.length === 0) state.sent = messages;
+      const history = await historyOf(messages);
+      const undo = async () => (await conversation.ask({ op: "undo", ...history })).text;
+      const text = await conversation.command(args, history, undo);
       await client.session.prompt({ path: { id: sessionID }, body: { noReply: true, parts: [{ type: "text", text, ignored: true }] } });
       throw new Error("jevfold has answered");
     },

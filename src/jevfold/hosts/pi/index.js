@@ -1,7 +1,7 @@
 // Passes pi's events to jevfold's Python and carries out the answers. It decides nothing.
 
 import { Text } from "@earendil-works/pi-tui";
-import { Conversation, SUMMARY_NOTE } from "./conversation.js";
+import { COMMAND_DESCRIPTION, Conversation, SUMMARY_NOTE } from "./conversation.js";
 import { binding, stop } from "./worker.js";
 
 const ENTRY = "jevfold"; // the type of our entries in the session, which the model never sees
@@ -20,7 +20,8 @@ export default function (pi) {
       transcriptPath: session.getSessionFile(),
       view: () => session.buildSessionProjection().messages.map(withoutDetails),
     });
-    opening = conversation.open(recorded(ctx, "conversation").at(-1)); // a fork inherits the entries
+    const earlier = recorded(ctx, "conversation").at(-1); // a fork inherits the entries
+    opening = conversation.open(earlier).then((isOpen) => isOpen && earlier && handDown(ctx)).catch(() => {});
   });
 
   pi.on("session_shutdown", stop);
@@ -34,7 +35,9 @@ export default function (pi) {
 
   // This comes before pi's own check, which then finds the context small.
   pi.on("turn_end", async (event, ctx) => {
-    if (event.outcome === "completed") await compactIfDue(ctx);
+    if (event.outcome !== "completed") return;
+    await tally(ctx, 1);
+    await compactIfDue(ctx);
   });
 
   pi.on("session_before_compact", async (event, ctx) => {
@@ -83,10 +86,11 @@ export default function (pi) {
   });
 
   pi.registerCommand("jevfold", {
-    description: "Show jevfold's status, preview a compaction, or search what was folded",
+    description: COMMAND_DESCRIPTION,
     async handler(args, ctx) {
       await opening;
-      ctx.ui.notify(await conversation.command(args, historyOf(ctx)));
+      ctx.ui.notify(await conversation.command(args, historyOf(ctx), () => undo(ctx)));
+      if (args.trim().startsWith("keep")) handDown(ctx);
     },
   });
 
@@ -103,15 +107,54 @@ export default function (pi) {
     if (prompt) history.entries.push({ message: { role: "user", content: prompt } });
     const answer = await conversation.compact(history, "early");
     if (answer.outcome === "folded") carryOut(ctx, answer);
-    else pi.appendEntry(ENTRY, { tokensLeft: facts.usage.tokens });
   }
 
-  // The record comes first, so that no marker is ever without the name of its archive.
-  function carryOut(ctx, { line, after, rows = [] }) {
-    const record = { line, tokensLeft: after, conversation: conversation.isArchived ? conversation.id : undefined };
-    pi.appendEntry(ENTRY, record);
-    for (const { id, replacement } of rows) ctx.sessionManager.appendContextEdit(id, replacement);
+  function carryOut(ctx, { line, before, after, rows }) {
+    if (conversation.isArchived) handDown(ctx); // first, so that no marker is without its archive
+    pi.appendEntry(ENTRY, { line, fold: rows && { freed: before - after, ids: rows.map((row) => row.id) } });
+    for (const { id, replacement } of rows ?? []) ctx.sessionManager.appendContextEdit(id, replacement);
     if (ctx.mode !== "tui") ctx.ui.notify(`jevfold: ${line}`);
+    tally(ctx, 0);
+  }
+
+  // Names the archive in the session, for a fork to find.
+  function handDown(ctx) {
+    if (recorded(ctx, "conversation").at(-1) !== conversation.id) pi.appendEntry(ENTRY, { conversation: conversation.id });
+  }
+
+  // Gives each entry that the newest compaction edited the content that it had before.
+  async function undo(ctx) {
+    await ctx.waitForIdle();
+    const session = ctx.sessionManager;
+    const branch = session.getBranch();
+    const undone = recorded(ctx, "undone");
+    const at = branch.findLastIndex((entry) => entry.customType === ENTRY && entry.data?.fold && !undone.includes(entry.id));
+    const isSummarised = branch.slice(at).some((entry) => entry.type === "compaction" && !entry.fromHook);
+    if (at < 0 || isSummarised) return "There is no compaction to undo.";
+    const { freed, ids } = branch[at].data.fold;
+    const { text, isUndone, dropsThinking } = await conversation.ask({ op: "undo", ...factsOf(ctx), freed });
+    if (!isUndone) return text;
+    const edits = new Map(branch.slice(0, at).map((entry) => [entry.targetId, entry.replacement]));
+    for (const id of ids.toReversed()) {
+      const entry = session.getEntry(id);
+      session.appendContextEdit(id, edits.get(id) ?? { content: (entry.message ?? entry).content });
+    }
+    for (const { id, message } of dropsThinking ? historyOf(ctx).entries : []) {
+      if (message.role !== "assistant" || !message.content.some(isThinking)) continue;
+      session.appendContextEdit(id, { content: message.content.filter((block) => !isThinking(block)) });
+    }
+    pi.appendEntry(ENTRY, { undone: branch[at].id });
+    await tally(ctx, 0);
+    return text;
+  }
+
+  async function tally(ctx, requests) {
+    const { isArchived, settings } = conversation;
+    if (!isArchived && !settings.status_line) return;
+    try {
+      const { text } = await conversation.ask({ op: "tally", ...factsOf(ctx), requests });
+      if (settings.status_line) ctx.ui.setStatus(ENTRY, text);
+    } catch {} // it costs only a figure
   }
 
   async function hint(ctx, about) {
@@ -137,7 +180,6 @@ export default function (pi) {
     return {
       model: id ?? "",
       usage: { tokens: usage?.tokens ?? 0, limit: (usage?.contextWindow ?? contextWindow) - reserve },
-      tokensLeft: recorded(ctx, "tokensLeft").at(-1),
       idleSeconds: lastRequest && Math.max(0, Date.now() - Date.parse(lastRequest.timestamp)) / 1000,
       cacheSeconds: promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"],
     };
@@ -167,6 +209,8 @@ function mendLogs(messages) {
     if (name && name !== message.toolName) Object.assign(message, { toolName: name, isError: false });
   }
 }
+
+const isThinking = (block) => block.type === "thinking";
 
 function withoutDetails({ details, nestedCalls, ...message }) {
   return message;

@@ -8,8 +8,9 @@ const MARKER = "[jevfold";
 const SECONDS_FOR_A_LOOK_UP = 30;
 const LOG = new URL("log.json", import.meta.url);
 const LOG_ENTRIES = 50;
-const USAGE = "Usage: /jevfold, /jevfold preview [FOCUS], /jevfold recall WORDS";
+const USAGE = "Usage: /jevfold [preview [FOCUS] | recall WORDS | keep [[--drop] PATTERN] | undo]";
 
+export const COMMAND_DESCRIPTION = "Show jevfold's status; preview or undo a compaction; pin a file; search what was folded";
 export const SUMMARY_NOTE =
   "[jevfold: the conversation before this summary is archived. Use recall to search its exact text.]";
 
@@ -29,14 +30,13 @@ export class Conversation {
     return answer.needsView ? ask({ ...request, view: this.view() }, seconds) : answer;
   }
 
-  // `earlier` is the conversation whose archive this one may continue, as a fork does.
+  // `earlier` is the conversation whose archive this one may continue, as a fork does. Returns
+  // whether jevfold answered. If not, a compaction or /jevfold tells why.
   async open(earlier) {
-    try {
-      this.isArchived = (await this.ask({ op: "open", earlier })).isArchived;
-      this.settings = await this.ask({ op: "settings" });
-    } catch {
-      this.isArchived ||= Boolean(earlier); // a compaction or /jevfold tells why
-    }
+    const answer = await this.ask({ op: "open", earlier }).catch(() => {});
+    this.isArchived = answer?.isArchived ?? Boolean(earlier);
+    if (answer) this.settings = await this.ask({ op: "settings" }).catch(() => this.settings);
+    return Boolean(answer);
   }
 
   // Returns the answer with a `line` for the user. If the outcome is "summary" or "failed", the
@@ -85,18 +85,20 @@ export class Conversation {
   }
 
   // The text that answers `/jevfold ARGUMENTS`, safe to print in a terminal.
-  async command(args, history) {
+  async command(args, history, undo) {
     const [, verb, words] = /^(\S*)\s*(.*)$/s.exec(args.trim());
-    const text = await this.#answer(verb, words, history).catch((error) => `Not working: ${error.message}.`);
+    const text = await this.#answer(verb, words, history, undo).catch((error) => `Failed: ${error.message}.`);
     return text.replaceAll("\t", "    ").replaceAll("\r\n", "\n").replace(/(?!\n)\p{Cc}/gu, "\ufffd");
   }
 
-  async #answer(verb, words, history) {
+  async #answer(verb, words, history, undo) {
     if (verb === "preview") {
       const asked = { op: "preview", ...history, trigger: "manual", focus: words };
       return (await this.ask(asked, this.settings.timeout_seconds)).text;
     }
     if (verb === "recall" && words) return (await this.recall({ query: words })).text;
+    if (verb === "keep") return (await this.ask({ op: "keep", words })).text;
+    if (verb === "undo" && !words) return undo();
     if (verb) return USAGE;
     const last = readLog().findLast((entry) => entry.conversation === this.id);
     const { text } = await this.ask({ op: "status", ...history });
