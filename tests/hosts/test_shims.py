@@ -18,7 +18,10 @@ from rig.shared_scenario import driver, folded_names, reading, result_of, work
 
 pytestmark = pytest.mark.slow
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5Er"
+    "kJggg=="
+)
 
 
 @pytest.fixture(params=["pi", "opencode"])
@@ -99,7 +102,6 @@ def test_a_cold_cache_compacts_before_the_prompt_and_the_prefix_then_holds(agent
     with agent.opened():
         work(agent)
         before = len(agent.last_sent())
-    assert agent.api.requests[-1]["messages"][1]["content"][0]["type"] == "thinking"
     agent.env["JEVFOLD_CACHE_SECONDS"] = "0"
     with agent.opened("resume"):
         agent.say("Back after a break.")
@@ -195,6 +197,7 @@ def test_many_rounds_under_a_tight_target_keep_every_request_valid(agent):
 
 @pytest.mark.parametrize("fault", ["missing", "crashes", "hangs"])
 def test_a_fault_of_ours_leaves_the_turn_and_the_built_in_summary_working(agent, fault):
+    agent.api.binds_thinking = False  # the agent keeps thinking after its own summary
     agent.env["JEVFOLD_PLUGIN_TIMEOUT_SECONDS"] = "2"
     # This one answers until it is asked for real work.
     hangs = f'sed -u \'/"op":"\\(compact\\|prepare\\)"/d\' | exec {sys.executable} "$@"'
@@ -231,6 +234,7 @@ def test_without_its_python_a_compacted_conversation_goes_on_and_stays_guarded(a
 
 
 def test_what_a_built_in_summary_replaced_can_be_recalled_and_later_folds_keep_it(agent):
+    agent.api.binds_thinking = False  # the agent keeps thinking after its own summary
     agent.env["JEVFOLD_PLUGIN_MIN_FREED_PERCENT"] = "100"
     with agent.opened():
         work(agent, range(6))

@@ -28,7 +28,10 @@ class Client(Agent):
         self.config = root / ".pi" / "agent"
         self.config.mkdir(parents=True)
         self.model = "anthropic/claude-sonnet-5-6"
-        providers = {"anthropic": {"baseUrl": self.api.url}, "openai": {"baseUrl": self.api.url}}
+        providers = {
+            "anthropic": {"baseUrl": self.api.url},
+            "openai": {"baseUrl": f"{self.api.url}/v1"},
+        }
         (self.config / "models.json").write_text(json.dumps({"providers": providers}))
         self.env |= {"PI_OFFLINE": "1", "ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
         self.events = []
