@@ -6,12 +6,13 @@
 Each conversation is cut as `jevfold replay` cuts it, and compacted with the default settings. A
 case is a need from after the cut that left the view. Up to five of each kind count for each cut.
 
-    kind    the query                          found if one hit shows
+    kind    the query                          found if one hit's heading or excerpts show
     names   the name                           the name
     lines   the line's two longest words       the whole line
     edits   the passage's two longest words    a line of it with such a word, in a copy that has
                                                the whole passage, so that the edit would succeed
 
+"marked" counts the finds that are called out of date, which for an edit is most likely wrong.
 The needs are real, but the recorded agents had no recall tool, so the queries are made up by these
 rules. The owners are split in two by a hash of their names: tune on one half only.
 """
@@ -29,12 +30,13 @@ from zlib import crc32
 
 import jevfold
 from jevfold.recalling import Hit, find
-from jevfold.recalling.hits import describe
+from jevfold.recalling.hits import describe, label
 from jevfold.replay import KINDS, common_strings, cuts, read_stretches
 from jevfold.replay.text import plain
 
 CONVERSATION = "replayed"
 NEEDS_OF_A_KIND = 5
+COLUMNS = ("first", "three", "any", "marked")
 HALVES = ("tuning", "unseen")
 
 
@@ -62,7 +64,7 @@ def words_for(kind: str, need: str) -> list[str]:
 def shows(hit: Hit, text: str, kind: str, need: str) -> bool:
     shown = "\n".join(plain(excerpt.text) for excerpt in hit.excerpts)
     if kind != "edits":
-        return need in shown
+        return need in shown or need in label(hit.source)
     words = words_for(kind, need)
     telling = (line for line in need.split("\n") if any(word in line for word in words))
     return any(line in shown for line in telling) and need in plain(text)
@@ -81,6 +83,9 @@ def measure(case: dict, counts: dict[str, Counter]) -> None:
             count.update(cases=1, ms=(time.process_time() - start) * 1000)
             found = [shows(hit, texts[hit.id], kind, need) for hit in hits]
             count.update(first=any(found[:1]), three=any(found[:3]), any=any(found))
+            if any(found):  # code from before the marks has no such field
+                mark = getattr(hits[found.index(True)], "stale", "")
+                count.update(marked=mark.startswith("out of date"))
             count.update(bytes=len(describe(hits).encode(errors="replace")))
 
 
@@ -88,7 +93,7 @@ def report(half: str, counts: dict[str, Counter]) -> None:
     counts["all"] = sum(counts.values(), Counter())
     for kind in (kind for kind in (*KINDS, "all") if counts[kind]["cases"]):
         count, cases = counts[kind], counts[kind]["cases"]
-        shares = "".join(f"{count[key] / cases:>12.1%}" for key in ("first", "three", "any"))
+        shares = "".join(f"{count[key] / cases:>12.1%}" for key in COLUMNS)
         costs = f"{count['bytes'] / cases:>7.0f}{count['ms'] / cases:>8.1f}"
         print(f"{half:8}{kind:7}{cases:>5}{shares}{costs}")
 
@@ -108,7 +113,7 @@ def main() -> None:
             half = HALVES[crc32(case["owner"].encode()) % 2]
             if args.half in (None, half):
                 measure(case, counts[half])
-    print("owners  kind   cases   first hit first three     any hit  bytes  CPU ms")
+    print("owners  kind   cases   first hit first three     any hit      marked  bytes  CPU ms")
     for half in sorted(counts):
         report(half, counts[half])
 

@@ -96,6 +96,24 @@ def test_a_line_that_still_stands_is_not_out_of_date(search, later, note):
     assert of_read(search("timeout_seconds", read(OLD), later()), OLD).stale == note
 
 
+def test_the_name_of_a_file_finds_its_newest_copy_before_any_mention(search, archive):
+    mention = step("Bash", source("see config.py"), command="cat notes.log")
+    first, *others = search("config.py", read(OLD), read(NEW), mention)
+    assert NEW in recall(archive, "c", first.id) and len(first.repeats) == 1
+    assert any("see config.py" in shown(hit) for hit in others)
+
+
+def test_a_receipt_is_no_line_of_the_file(search):
+    write = step("Write", source("File created."), file_path=PATH, content=source(NEW))
+    assert of_read(search("File created", write), "File created").stale == ""
+
+
+def test_a_declaration_comes_before_its_uses(archive, put):
+    put(archive, "c", ("\n" * 6).join(["load_rates()", "x = load_rates()", "def load_rates():"]))
+    put(archive, "c", "load_rates() " * 9)
+    assert "def load_rates" in shown(find(archive, "c", "load_rates")[0])
+
+
 def test_the_output_of_a_command_that_ran_again_says_so(search):
     runs = (step("Bash", source(f"test_tax {end}"), command="pytest") for end in ("FAILED", "ok"))
     last, first, *_ = search("test_tax", *runs)

@@ -8,6 +8,7 @@ from functools import cached_property
 MAX_QUERY_CHARACTERS = 2000
 _MAX_QUERY_WORDS = 32
 _MAX_WORD = 80
+_QUOTES = "\"'`"
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 _RUN = rf"([{_CJK}]+)|([^\W{_CJK}]+)"  # slow to compile, and storing does not need it
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -98,11 +99,12 @@ class Query:
         self.needs_all_words = needs_all_words
         self.literal = text[:MAX_QUERY_CHARACTERS].strip()
         composed = unicodedata.normalize("NFC", self.literal)
-        self.phrase = lowered(composed.strip("\"'`")) or composed
+        self.phrase = lowered(composed.strip(_QUOTES)) or composed
         self._composed, self.words = composed, _longest(_asked_words(composed))
-        terms = _longest(self.phrase.split())
-        self.needles = list(dict.fromkeys(map(lowered, [self.phrase, *terms, *self.words])))
-        """What to look for in a `lowered` text: the phrase, its terms as typed, and its words."""
+        self.terms = _longest(composed.strip(_QUOTES).split())
+        """What stands between its spaces, as it was typed."""
+        self.needles = list(dict.fromkeys(map(lowered, [self.phrase, *self.terms, *self.words])))
+        """What to look for in a `lowered` text."""
 
     def literal_forms(self) -> list[str]:
         """As it was given, with composed letters, and with decomposed ones."""

@@ -1,5 +1,6 @@
 """Which lines of a text answer a query best, and how to show them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -18,6 +19,9 @@ _HIT_WIDTH = 360
 _NEARBY_CHARACTERS = 300
 _NEARBY_SHARE = 0.5
 _PLACES_TRIED = 60
+_IF_AS_TYPED = 0.1
+_IF_DECLARED = 0.1
+_DECLARED = re.compile(r"\b(?:def|class|function|func|fn|const|type|interface|struct|enum) (\w+)")
 
 
 class Excerpt(NamedTuple):
@@ -29,7 +33,7 @@ class Excerpt(NamedTuple):
 
 
 class Spot(NamedTuple):
-    """A place where the query is found. `score` is the share of its weight that is there."""
+    """A place where the query is found. `score` is about the share of its weight that is there."""
 
     score: float
     at: int
@@ -79,7 +83,7 @@ class Searched:
         for score, at in spots if self.text else ():
             if len(shown) == most or score < spots[0].score / 2:
                 break
-            if all(self._are_apart(at, other) for other in shown):
+            if all(self._adds_to(at, other) for other in shown):
                 shown[at] = self._excerpt(at)
         return [shown[at] for at in sorted(shown)]
 
@@ -111,7 +115,11 @@ class Searched:
             else weight * _NEARBY_SHARE * (needle in nearby or needle in self._source)
             for needle, weight in weights.items()
         )
-        return score / (sum(weights.values()) or 1)
+        shown, terms = self.text[start:end], self._query.terms
+        as_typed = [term for term in terms if term in shown]
+        bonus = _IF_AS_TYPED * len(as_typed) / (len(terms) or 1)
+        bonus += _IF_DECLARED * any(map(as_typed.__contains__, _DECLARED.findall(shown)))
+        return score / (sum(weights.values()) or 1) + bonus
 
     def _line_span(self, at: int) -> tuple[int, int]:
         end = self.text.find("\n", at)
@@ -122,7 +130,10 @@ class Searched:
         start = max(min(at - width * 4 // 9, last - width), first)
         return start, min(start + width, last)
 
-    def _are_apart(self, one: int, other: int) -> bool:
+    def _adds_to(self, one: int, other: int) -> bool:
+        """Whether their excerpts neither overlap nor are about the same words."""
+        if self.line(one) == self.line(other):
+            return False
         lines = self.text.count("\n", min(one, other), max(one, other))
         return lines > 2 * self._context() or (not lines and abs(one - other) > _HIT_WIDTH)
 

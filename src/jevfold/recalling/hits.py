@@ -10,14 +10,15 @@ from jevfold.core.agents.tools import READ_GUTTER
 from jevfold.core.original import OriginalKind
 from jevfold.errors import UsageError
 from jevfold.recalling.excerpts import Excerpt, Searched, Spot, Weights
-from jevfold.recalling.staleness import Standing, Timeline
+from jevfold.recalling.staleness import Standing, Timeline, is_same_file
 
 MAX_HITS = 8
 _CANDIDATES_PER_HIT = 5
 _EXCERPTS = 2
 _LABEL_WIDTH = 200
 _REPEATS_NAMED = 2
-# What a passage's score, which is at most 1, loses.
+_OF_THE_FILE_ASKED_FOR = 1.5
+# What a passage's score, which is about 1 at best, loses.
 _PER_PLACE_IN_THE_ARCHIVES_ORDER = 0.002
 _IF_REPLACED = 0.15
 _IF_LISTING = 0.1
@@ -45,6 +46,8 @@ class _Candidate(NamedTuple):
     spots: list[Spot]
     standing: Standing
     score: float
+    line: str
+    """What it is a copy of. Empty if the query asks for its whole file."""
 
 
 def hits_in(reader: Reader, query: str, limit: int = MAX_HITS) -> list[Hit]:
@@ -95,11 +98,15 @@ def _candidates(reader: Reader, texts: list[Searched], query: Query) -> list[_Ca
         score, at = spots[0]
         if id in timelines:
             standing = timelines[id].standing(text.original, text.line(at), text.line_number(at))
+        is_named = standing.is_read and is_same_file(standing.file, query.literal)
+        score = _OF_THE_FILE_ASKED_FOR if is_named else score
         score -= place * _PER_PLACE_IN_THE_ARCHIVES_ORDER
         score -= (
             standing.is_replaced * _IF_REPLACED + (text.original.kind == "ledger") * _IF_LISTING
         )
-        candidates.append(_Candidate(text, spots, standing, score))
+        candidates.append(
+            _Candidate(text, spots, standing, score, "" if is_named else text.line(at))
+        )
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
@@ -119,10 +126,10 @@ def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
     groups: list[list[_Candidate]] = []
     group_of: dict[tuple[str, str], list[_Candidate]] = {}
     for candidate in candidates:
-        searched, spots, (file, command, *_), _ = candidate
+        searched, spots, (file, command, *_), _, line = candidate
         around = "".join(excerpt.text for excerpt in searched.excerpts(spots, 1))
         keys = [(file, READ_GUTTER.sub("", around) or searched.original.id)]
-        keys += [(file or command, searched.line(spots[0].at))] * bool(file or command)
+        keys += [(file or command, line)] * bool(file or command)
         group = next((group_of[key] for key in keys if key in group_of), [])
         groups += [group] * (not group)
         group.append(candidate)
@@ -137,7 +144,7 @@ def _currency(copy: _Candidate) -> tuple[object, ...]:
 
 
 def _hit(group: list[_Candidate], query: Query, times: dict[str, float]) -> Hit:
-    (searched, spots, standing, _), *repeats = group
+    (searched, spots, standing, *_), *repeats = group
     id, kind, source, _, first_line = searched.original
     return Hit(
         id,

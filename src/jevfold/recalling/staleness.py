@@ -5,14 +5,13 @@ the ids of its long texts. Calls that are still in view are not in them, but the
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from jevfold.archive import Reader
 from jevfold.core.agents.tools import (
     FILE_KINDS,
-    Action,
     ToolKind,
     action_of,
     asks_for_range,
@@ -21,8 +20,9 @@ from jevfold.core.agents.tools import (
     source_of_call,
 )
 from jevfold.core.listing import calls_listed
-from jevfold.core.markers import MARKER, read_argument_marker
+from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
+from jevfold.core.unfolding import unfold_argument
 
 _TELLING_CHARACTERS = 8  # a shorter line, such as a closing brace, says nothing about a change
 
@@ -37,22 +37,53 @@ class Standing(NamedTuple):
     note: str = ""
     is_replaced: bool = False
     """Its own line is out of date, and not only some other part of the file."""
+    is_read: bool = False
 
 
 class _Call:
-    def __init__(self, line: str) -> None:
-        fields = json.loads(line)
-        self.line, self.tool, self.input = line, fields["tool"], fields["input"]
+    """One line of a listing. Its long texts are fetched when they are first needed."""
+
+    def __init__(self, line: str, reader: Reader) -> None:
+        fields, self._reader = json.loads(line), reader
+        self.tool, self._input = fields["tool"], fields["input"]
         self.has_failed = "failed" in fields
-        self.results: list[str] = fields.get("failed") or fields.get("result") or []
+        self.result_id = _first_id(fields.get("failed") or fields.get("result") or [])
+        self.action = action_of(self.tool, self._input)
 
     @cached_property
-    def action(self) -> Action:
-        return action_of(self.tool, self.input)
+    def source(self) -> str:
+        return source_of_call(self.tool, self._input)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        ids = MARKER.findall(json.dumps(self._input))
+        originals = self._reader.get(ids) if ids else {}
+        return {key: unfold_argument(value, originals) for key, value in self._input.items()}
 
     @property
-    def result_id(self) -> str | None:
-        return _first_id(self.results)
+    def id_of_new_text(self) -> str | None:
+        is_read = self.action.kind is ToolKind.READ
+        return self.result_id if is_read else _first_id(new_texts(self.action, self._input))
+
+    def leaves(self, line: str, line_number: int) -> bool | None:
+        """Whether the line is in its file after this call. None if the call does not tell."""
+        new, olds = self._texts
+        if line in new:
+            return True
+        if self.action.kind is ToolKind.READ:
+            is_whole = not (self.action.script or asks_for_range(self._input))
+            return False if is_whole and new.count("\n") >= line_number else None
+        is_replaced = any(line in old or (old in line and old not in new) for old in olds)
+        return False if is_replaced or self.action.kind is ToolKind.WRITE else None
+
+    @cached_property
+    def _texts(self) -> tuple[str, list[str]]:
+        """What it shows of the file or puts there, and what it takes out."""
+        if self.action.kind is ToolKind.READ:
+            copies = self._reader.get([self.result_id]) if self.result_id else {}
+            return "".join(copy.text for copy in copies.values()), []
+        olds = filter(None, map(str.strip, replaced_texts(self.tool, self.arguments)))
+        return "\n".join(new_texts(self.action, self.arguments)), list(olds)
 
 
 class Timeline:
@@ -62,16 +93,19 @@ class Timeline:
         self._reader = reader
         self._lines = list(dict.fromkeys(line for one in listings for line in calls_listed(one)))
         self._calls: dict[int, _Call] = {}
-        self._texts: dict[str, str | None] = {}
 
     def standing(self, original: Original, line: str, line_number: int) -> Standing:
         """`line` is the one that the hit is about."""
-        own = self._calls_naming(f"[jevfold {original.id}") or self._calls_with_input(original)
+        own = self._calls_naming(OPENING + original.id) or self._calls_with_input(original)
         if not own:
             return Standing()
         position, call = own.popitem()
         if call.action.path and call.action.kind in FILE_KINDS and not call.has_failed:
-            return self._of_file(call.action.path, position, line, line_number)
+            is_input = original.kind == "argument"
+            line = line.lstrip("+- ") if is_input else line  # as a patch marks it
+            is_of_file = is_input or call.leaves(line, line_number)  # and not of a receipt
+            found = self._of_file(call.action.path, position, line * bool(is_of_file), line_number)
+            return found._replace(is_read=call.action.kind is ToolKind.READ)
         is_output = call.result_id == original.id
         return self._of_command(call, position) if is_output else Standing(position=position)
 
@@ -79,25 +113,21 @@ class Timeline:
         """By position."""
         needle = json.dumps(text, ensure_ascii=False)[1:-1]
         found = [at for at, line in enumerate(self._lines) if needle in line]
-        self._calls |= {at: _Call(self._lines[at]) for at in found if at not in self._calls}
+        for at in set(found) - self._calls.keys():
+            self._calls[at] = _Call(self._lines[at], self._reader)
         return {at: self._calls[at] for at in found}
 
     def _calls_with_input(self, original: Original) -> dict[int, _Call]:
         """A listing names a call's arguments one by one, and not the text that joins them."""
-        if original.kind != "argument":
-            return {}
         source = original.source.rpartition(" (")[0]
-        calls = self._calls_naming(source.partition(" ")[2]).items()
-        return {
-            at: call
-            for at, call in calls
-            if source_of_call(call.tool, call.input) == source
-            and all(
-                text in original.text or text in source
-                for text in self._arguments(call).values()
-                if isinstance(text, str)
-            )
-        }
+        if original.kind != "argument" or not (target := source.partition(" ")[2]):
+            return {}
+        for at, call in reversed(self._calls_naming(target).items()):
+            values = call.arguments.values() if call.source == source else ()
+            texts = [text for text in values if isinstance(text, str) and text != target]
+            if texts and all(text in original.text for text in texts):
+                return {at: call}
+        return {}
 
     def _of_command(self, call: _Call, position: int) -> Standing:
         command = call.action.script
@@ -108,56 +138,24 @@ class Timeline:
         return Standing("", command, position, f"run again later, see id {last.result_id}", True)
 
     def _of_file(self, path: str, position: int, line: str, line_number: int) -> Standing:
-        is_edited, gone = False, ""
+        is_edited, remover = False, None
         for at, call in self._calls_naming(path.rpartition("/")[2]).items():
-            if at < position or call.has_failed or not _is_same_file(path, call.action.path):
+            if at < position or call.has_failed or not is_same_file(path, call.action.path):
                 continue
             is_edited |= at > position and call.action.kind is not ToolKind.READ
-            is_there = self._leaves(call, line, line_number)
-            if len(line) >= _TELLING_CHARACTERS and is_there is not None:
-                gone = "" if is_there else gone or self._note_on(call)
-        return Standing(path, "", position, gone or "edited since" * is_edited, bool(gone))
-
-    def _leaves(self, call: _Call, line: str, line_number: int) -> bool | None:
-        """Whether the line is in the file after the call. None if the call does not tell."""
-        if call.action.kind is ToolKind.READ:
-            copy = self._text(call.result_id) or ""
-            is_whole = not (call.action.script or asks_for_range(call.input))
-            covers_it = is_whole and copy.count("\n") >= line_number
-            return True if line in copy else False if covers_it else None
-        arguments = self._arguments(call)
-        new = "\n".join(new_texts(call.action, arguments))
-        if line in new:
-            return True
-        olds = filter(None, map(str.strip, replaced_texts(call.tool, arguments)))
-        is_replaced = any(line in old or (old in line and old not in new) for old in olds)
-        return False if is_replaced or call.action.kind is ToolKind.WRITE else None
-
-    def _note_on(self, call: _Call) -> str:
-        """For a line that the call shows to be gone. It names the new text, if that has an id."""
-        is_read = call.action.kind is ToolKind.READ
-        newer = call.result_id if is_read else _first_id(new_texts(call.action, call.input))
-        return f"out of date, see id {newer}" if newer else "out of date, edited since"
-
-    def _arguments(self, call: _Call) -> Mapping[str, Any]:
-        arguments = dict(call.input)
-        for key, value in call.input.items():
-            id, is_json = read_argument_marker(value) or (None, False)
-            if (text := self._text(id)) is not None:
-                arguments[key] = json.loads(text) if is_json else text
-        return arguments
-
-    def _text(self, id: str | None) -> str | None:
-        if id and id not in self._texts:
-            found = self._reader.get([id]).get(id)
-            self._texts[id] = found and found.text
-        return self._texts[id] if id else None
+            is_there = call.leaves(line, line_number) if len(line) >= _TELLING_CHARACTERS else None
+            if is_there is not None:
+                remover = None if is_there else remover or call
+        if remover is None:
+            return Standing(path, "", position, "edited since" * is_edited)
+        why = f"see id {remover.id_of_new_text}" if remover.id_of_new_text else "edited since"
+        return Standing(path, "", position, f"out of date, {why}", True)
 
 
 def _first_id(texts: Iterable[str]) -> str | None:
     return next((found[1] for found in map(MARKER.match, texts) if found), None)
 
 
-def _is_same_file(one: str, other: str) -> bool:
+def is_same_file(one: str, other: str) -> bool:
     """Either may be relative."""
     return bool(other) and (one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}"))
