@@ -62,12 +62,13 @@ def timed(home: Path, query: str) -> tuple[float, float, int]:
     return wall * 1000, (sum(after[2:4]) - sum(before[2:4])) * 1000, len(json.loads(done.stdout))
 
 
-def after_a_prompt(home: Path, path: Path, number: int) -> tuple[float, float, int]:
-    message = {"role": "user", "content": f"Now look at fresh{number}."}
+def after_a_prompt(home: Path, path: Path) -> tuple[float, float, int]:
+    word = uuid.uuid4().hex
+    message = {"role": "user", "content": f"Now look at {word}."}
     record = {"type": "user", "message": message, "timestamp": datetime.now(UTC).isoformat()}
     with path.open("a", encoding="utf-8") as file:
         print(f"\n{json.dumps(record)}", file=file)
-    return timed(home, f"fresh{number}")
+    return timed(home, word)
 
 
 def measure(folder: Path, home: Path, count: int) -> None:
@@ -86,7 +87,7 @@ def measure(folder: Path, home: Path, count: int) -> None:
         report(f"later: {query}", [timed(home, query) for _ in range(RUNS)])
     for path in (paths[len(paths) // 2], paths[-1]):
         what = f"after a new prompt in {path.stat().st_size / 1e6:.1f} MB"
-        report(what, [after_a_prompt(home, path, number) for number in range(RUNS)])
+        report(what, [after_a_prompt(home, path) for _ in range(RUNS)])
     size = sum(path.stat().st_size for path in (home / "data/search").iterdir())
     print(f"The index takes {size / 1e6:,.0f} MB.")
 

@@ -180,6 +180,27 @@ def test_the_phrase_comes_first_then_what_was_said_then_the_newest(found):
     ]
 
 
+def test_an_old_good_hit_is_found_behind_many_new_weak_ones(found):
+    for number in range(15):
+        log = talk(number, "Go.", days=1)
+        for remark in range(15):
+            log.says(f"retry {number}.{remark}\nthe timeout")
+        save(log)
+    for number, prompt in enumerate(["the timeout needs a retry", "set the retry timeout"], 20):
+        os.utime(save(talk(number, prompt, days=30)), (1e9, 1e9))
+    assert found("retry", "timeout")[:2] == ["set the retry timeout", "the timeout needs a retry"]
+
+
+def test_a_search_that_stops_early_says_so(jevfold):
+    log = talk(1, "Go.")
+    for number in range(5):
+        log.says(f"retry {number}\n{'. ' * 400_000}\ntimeout")
+    save(log)
+    assert "Older texts" in jevfold("search", "retry", "timeout").err
+    done = jevfold("search", "retry", "timeout", "-n", 50, "--json")
+    assert (len(done.json()), done.err) == (5, "")
+
+
 def test_one_conversation_does_not_crowd_out_the_others(found):
     log = talk(1, "Go.")
     for number in range(30):

@@ -125,7 +125,17 @@ class Query:
     def lacking(self, text: str) -> list[str]:
         """Those of its names, run together, that are not in the text."""
         plain = run_together(text)
-        return [word for joined, _ in self.spellings for word in joined if word not in plain]
+        return [name for name in self._names if name not in plain]
+
+    def is_in_one_line(self, text: str) -> bool:
+        lines = run_together(text).split("\n")
+        for name in self._names:
+            lines = [line for line in lines if name in line]
+        return bool(lines)
+
+    @property
+    def _names(self) -> list[str]:
+        return [word for joined, _ in self.spellings for word in joined]
 
     def bonus(self, source: str, text: str, weights: Mapping[str, float]) -> float:
         """What an index of words cannot see: the exact phrase, the source, and repetition."""

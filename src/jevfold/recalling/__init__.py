@@ -3,8 +3,8 @@
 from typing import Any
 
 from jevfold.archive import Archive, OneConversation
+from jevfold.archive.excerpts import Excerpt
 from jevfold.core.original import Original
-from jevfold.recalling.excerpts import Excerpt
 from jevfold.recalling.hits import MAX_HITS, Hit, describe, hits_in, label
 from jevfold.recalling.lookup import Lines, addressed, look_up, span_of
 from jevfold.recalling.tool import (

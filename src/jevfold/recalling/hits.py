@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jevfold.archive import Reader
+from jevfold.archive.excerpts import Excerpt, Searched, Spot, Weights
 from jevfold.archive.words import Query
 from jevfold.core.agents.tools import READ_GUTTER
 from jevfold.core.original import OriginalKind
 from jevfold.errors import UsageError
-from jevfold.recalling.excerpts import Excerpt, Searched, Spot, Weights
 from jevfold.recalling.staleness import Standing, Timeline, is_same_file
 
 MAX_HITS = 8

@@ -1,6 +1,6 @@
 """Bring the index up to date with the transcripts on this machine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 from zlib import crc32
@@ -36,11 +36,20 @@ def update(conversations: Mapping[str, LocalConversation], status: Status) -> li
     tasks = [_Task(found, held.get(id)) for id, found in conversations.items() if id in wanted]
     if not (tasks := [task for task in tasks if task.is_due]):
         return []
-    from jevfold.workers import Workers  # slow to import, and many searches have no task
-
     index.create()
-    with Workers(1 if len(tasks) < _FEWEST_FOR_WORKERS else None, status) as workers:
-        return list(filter(None, workers.map(_index, tasks, _INDEXING)))
+    return list(filter(None, _outcomes(tasks, status)))
+
+
+def _outcomes(tasks: list[_Task], status: Status) -> Iterator[str | None]:
+    if len(tasks) >= _FEWEST_FOR_WORKERS:
+        from jevfold.workers import Workers  # slow to import
+
+        with Workers(progress=status) as workers:
+            yield from workers.map(_index, tasks, _INDEXING)
+    else:
+        for done, task in enumerate(tasks):
+            status(f"{_INDEXING}: {done} of {len(tasks)}")
+            yield _index(task)
 
 
 def _index(task: _Task) -> str | None:
@@ -66,7 +75,7 @@ def _index(task: _Task) -> str | None:
 
 
 def _texts_from(conversation: LocalConversation, data: bytes, start: int) -> list[Dated]:
-    from jevfold.search.reading import Reading, records_in  # as slow to import
+    from jevfold.search.reading import Reading, records_in  # slow to import
 
     agent, earlier = conversation.agent, start
     for _ in range(_LINES_READ_AGAIN):

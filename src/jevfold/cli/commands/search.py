@@ -16,7 +16,7 @@ from jevfold.archive.words import Query
 from jevfold.cli import Exit, flags, terminal
 from jevfold.conversations import LocalConversation
 from jevfold.errors import ArchiveError, UsageError
-from jevfold.search.finding import Filter, Match, Search
+from jevfold.search.finding import DEFAULT_LIMIT, Filter, Match, Search
 from jevfold.search.index import SearchIndex
 from jevfold.search.updating import Status, update
 
@@ -35,7 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="such as 12h, 3d, 2w, yesterday or 2026-03-01",
     )
     parser.add_argument(
-        "-n", "--limit", type=flags.positive, default=10, metavar="N", help="default: %(default)s"
+        "-n",
+        "--limit",
+        type=flags.positive,
+        default=DEFAULT_LIMIT,
+        metavar="N",
+        help="default: %(default)s",
     )
     flags.add_json(parser)
 
@@ -70,9 +75,7 @@ def run(args: argparse.Namespace) -> Exit:
     else:
         terminal.report(_advice(only, bool(local)))
     if search.is_partial:
-        terminal.report(
-            "Only the newest texts with these words were read. Add a rarer word.", "dim"
-        )
+        terminal.report("Older texts have these words too. Add a rarer word, or raise -n.", "dim")
     return Exit.OK if hits else Exit.NOT_FOUND
 
 

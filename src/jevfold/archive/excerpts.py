@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from jevfold.archive.words import Query, as_read, lowered
-from jevfold.core.agents.tools import READ_GUTTER
 from jevfold.core.original import Original
 from jevfold.core.text.json_lines import readable
 
@@ -55,13 +54,14 @@ class Searched:
     def has(self, needle: str) -> bool:
         return needle in self._lowered or needle in self._source
 
-    def spots(self, weights: Weights) -> list[Spot]:
-        """The best first. Without a match in the text, its start."""
+    def spots(self, weights: Weights, effort: int = _PLACES_TRIED) -> list[Spot]:
+        """The best first, of about `effort` places. Without a match in the text, its start."""
         present = [needle for needle in weights if needle in self._lowered]
         places = (at for n in sorted(present, key=self._lowered.count) for at in self._places(n))
-        tried = set(islice(places, _PLACES_TRIED)) or {0}
+        tried = set(islice(places, effort)) or {0}
         if len(present) > 1 and next(places, None) is not None:
-            tried.update(self._places_of_all([n for n in present if n != self._query.phrase]))
+            parts = [needle for needle in present if needle != self._query.phrase]
+            tried.update(islice(self._places_of_all(parts), effort))
         spots = [Spot(self._score(at, weights), at) for at in sorted(tried)]
         return sorted(spots, key=lambda spot: -spot.score)
 
@@ -75,6 +75,8 @@ class Searched:
 
     def line(self, at: int) -> str:
         """What is shown of it, without its number, its indentation or a mark of a cut."""
+        from jevfold.core.agents.tools import READ_GUTTER  # `jevfold search` starts without it
+
         return READ_GUTTER.sub("", self.shown(at)).strip("…").strip()
 
     def excerpts(self, spots: list[Spot], most: int) -> list[Excerpt]:
