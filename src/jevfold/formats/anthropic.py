@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.limits import MAX_BLOCKS, MAX_MESSAGES, check_depth, check_limit
 from jevfold.core.promises import Promise, upholds
-from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.view import (
     Call,
     Edits,
@@ -370,6 +369,8 @@ def _cost(block: Block) -> int:
     if block["type"] == "image":
         return image_tokens(source.get("data"))
     if source.get("type") in ("text", "content"):
+        from jevfold.core.text.tokens import estimate_tokens  # reading seldom needs numpy
+
         return estimate_tokens(str(source.get("data") or source.get("content")))
     return pdf_tokens(source.get("data"))
 
