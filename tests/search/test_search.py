@@ -307,6 +307,29 @@ def test_forgotten_text_leaves_the_index_and_never_comes_back(jevfold, found, pu
     assert found("swordfish") == [] and len(found("stays")) == 1
 
 
+@pytest.mark.parametrize("forgotten", ["{}", "proxy:key/{}"])
+def test_a_conversation_through_the_proxy_is_one_with_its_transcript(
+    jevfold, found, put, forgotten
+):
+    id = save(talk(1, "swordfish typed")).stem
+    put(own_archive(), f"proxy:key/{id}", "swordfish typed")
+    put(own_archive(), f"proxy:key/{id}/helper", "swordfish printed")
+    put(own_archive(), "proxy:key/other", "swordfish elsewhere")
+    resumed = dict(zip(found("swordfish"), found("swordfish", field="resume"), strict=True))
+    assert len(found("typed")) == 1 and resumed["swordfish printed"].endswith(id)
+    assert jevfold("archive", "forget", forgotten.format(id)).code == Exit.OK
+    assert found("swordfish") == ["swordfish elsewhere"] and b"printed" not in stored_bytes()
+
+
+def test_forgetting_holds_for_a_transcript_that_is_out_of_sight(jevfold, found, monkeypatch):
+    path = save(talk(1, "swordfish"))
+    own_archive().note_transcript(path.stem, path)
+    with monkeypatch.context() as patch:
+        patch.setenv("CLAUDE_CONFIG_DIR", "elsewhere")
+        assert jevfold("archive", "forget", path.stem).code == Exit.OK
+    assert found("swordfish") == []
+
+
 def test_a_conversation_that_is_forgotten_while_it_is_indexed_stays_out(found, monkeypatch):
     id, read = save(talk(1, "swordfish")).stem, updating._texts_from
     monkeypatch.setattr(updating, "_texts_from", lambda *all: library.forget(id) or read(*all))

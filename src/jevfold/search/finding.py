@@ -12,7 +12,7 @@ from jevfold.archive.excerpts import Searched
 from jevfold.archive.tables import Heading
 from jevfold.archive.words import Query, lowered, run_together
 from jevfold.core.original import Original
-from jevfold.search.index import SIGNS, SearchIndex, Texts
+from jevfold.search.index import SIGNS, SearchIndex, Texts, agents_id
 
 DEFAULT_LIMIT = 10
 _HITS_PER_CONVERSATION = 3
@@ -116,14 +116,14 @@ class Search:
 
     def _add(self, heading: Heading, original: Original, time: float, is_archived: bool) -> None:
         # A fork repeats its parent's records with their times, and the archive has them too.
-        is_new = self._is_new((original.id, time), (original.id, heading.name))
+        is_new = self._is_new((original.id, time), (original.id, agents_id(heading.name)))
         if not is_new or original.kind in ("ledger", "media"):
             return
         searched = Searched(original, self._query)
         if self._query.lacking(f"{original.source}\n{searched.text}"):  # only its parts are there
             return
         passage = "\n".join(_passage(searched, self._query))
-        if not self._is_new((_squeezed(passage), heading.name)):
+        if not self._is_new((_squeezed(passage), agents_id(heading.name))):
             return
         distance = _PHRASE if _squeezed(self._query.phrase) in _squeezed(passage) else _TOGETHER
         if "\n" in passage or self._query.lacking(passage):

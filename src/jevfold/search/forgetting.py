@@ -3,8 +3,8 @@
 import os
 
 from jevfold import conversations
-from jevfold.archive import Archive, checked_name, open_archive
-from jevfold.search.index import SearchIndex
+from jevfold.archive import Archive, FullArchive, Store, checked_name, open_archive
+from jevfold.search.index import SearchIndex, agents_id
 
 
 def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None = None) -> None:
@@ -12,11 +12,21 @@ def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None =
 
     If an agent on this machine has its transcript, `jevfold search` leaves that out from now on.
     """
-    open_archive(archive).forget(checked_name(conversation))
-    if conversation in searched_names():
-        SearchIndex().forget(conversation)
+    forget_in(open_archive(archive), checked_name(conversation), searched_ids())
 
 
-def searched_names() -> set[str]:
+def forget_in(archive: FullArchive, name: str, searched: set[str]) -> list[str]:
+    """Returns all the names that it had."""
+    names, id = {name}, agents_id(name)
+    if id in searched and name.endswith(id):  # a subagent does not take its parent along
+        SearchIndex().forget(id)
+        headings = archive.headings() if isinstance(archive, Store) else []
+        names |= {heading.name for heading in headings if agents_id(heading.name) == id}
+    for each in names:
+        archive.forget(each)
+    return sorted(names)
+
+
+def searched_ids() -> set[str]:
     """The conversations that the index holds, or that the next search would add."""
     return {*SearchIndex().progress(), *(found.id for found in conversations.recent())}

@@ -43,8 +43,12 @@ class Dated(NamedTuple):
 class Texts(SqliteArchive):
     """An archive in which a text's time is when it was said."""
 
-    def add(self, name: str, project: str | None, texts: Sequence[Dated], read: Progress) -> None:
+    def add(
+        self, name: str, project: str | None, texts: Sequence[Dated], read: Progress, is_whole: bool
+    ) -> None:
         with self._database.writing() as db:
+            if not is_whole and db.number_of(name) is None:  # its beginning was removed meanwhile
+                return
             number = db.enter(name, read.modified)
             db.add(number, [text.original for text in texts], (text.time for text in texts))
             if project:
@@ -93,11 +97,16 @@ class SearchIndex:
             digests = {path.name for path in self._forgotten.iterdir()}
         except FileNotFoundError:
             return set()
-        return {name for name in names if id_of(name) in digests}
+        return {name for name in names if id_of(agents_id(name)) in digests}
 
     def remove(self, names: Collection[str]) -> None:
         self.talk.forget_each(names)
         self.rest.forget_each(names)
+
+
+def agents_id(name: str) -> str:
+    """An agent's own id for an archived conversation. The proxy's are "proxy:KEY/ID/SUBAGENT"."""
+    return name.split("/")[1] if name.startswith("proxy:") and "/" in name else name
 
 
 def _make(folder: Path) -> None:

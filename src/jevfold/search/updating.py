@@ -67,8 +67,8 @@ def _index(task: _Task) -> str | None:
     if not start:
         index.remove([name])
     read = Progress(conversation.modified, conversation.size, len(data), crc32(data))
-    index.talk.add(name, project, [text for text in texts if _is_talk(text)], read)
-    index.rest.add(name, project, [text for text in texts if not _is_talk(text)], read)
+    index.talk.add(name, project, [text for text in texts if _is_talk(text)], read, not start)
+    index.rest.add(name, project, [text for text in texts if not _is_talk(text)], read, not start)
     if index.forgotten([name]):  # meanwhile
         index.remove([name])
     return None

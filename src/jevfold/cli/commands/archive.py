@@ -9,8 +9,7 @@ from jevfold.cli import Exit, flags, terminal
 from jevfold.cli.terminal import counted
 from jevfold.errors import NotFoundError, UsageError
 from jevfold.hosts.serving.tenants import prefix_of
-from jevfold.search.forgetting import searched_names
-from jevfold.search.index import SearchIndex
+from jevfold.search.forgetting import forget_in, searched_ids
 
 _SHORTEST_PREFIX = 4
 
@@ -109,10 +108,13 @@ def _forget(archive: Store, args: argparse.Namespace) -> None:
             raise NotFoundError(f"the archive holds nothing of the tenant {args.tenant}")
         _report_forgotten(archive, names, args.json)
         return
-    name = whole_name(archive, args.conversation, searched_names())
-    SearchIndex().forget(name)  # even with no transcript in sight: an agent's folder can be moved
-    archive.forget(name)
-    _report_forgotten(archive, [name], args.json)
+    searched = searched_ids()
+    name = whole_name(archive, args.conversation, searched)
+    # Its transcript may be out of sight, as when another CLAUDE_CONFIG_DIR is set.
+    noted = {held.name for held in archive.conversations() if held.transcripts}
+    _report_forgotten(archive, forget_in(archive, name, searched | noted), args.json)
+    if name in searched and not args.json:
+        terminal.show("Search leaves it out from now on. The agent's own transcript is untouched.")
 
 
 def _clean(archive: Store, args: argparse.Namespace) -> None:

@@ -17,7 +17,7 @@ from jevfold.cli import Exit, flags, terminal
 from jevfold.conversations import LocalConversation
 from jevfold.errors import ArchiveError, UsageError
 from jevfold.search.finding import DEFAULT_LIMIT, Filter, Match, Search
-from jevfold.search.index import SearchIndex
+from jevfold.search.index import SearchIndex, agents_id
 from jevfold.search.updating import Status, update
 
 _SECONDS = {"h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> Exit:
             warnings.append(f"only the transcripts were searched: {error}")
     for warning in warnings:
         terminal.report(f"jevfold: {warning}", "yellow")
-    hits = [_described(match, local.get(match.conversation)) for match in search.best()]
+    hits = [_described(match, local.get(agents_id(match.conversation))) for match in search.best()]
     if args.json:
         terminal.show_json(hits)
     elif hits:
@@ -94,15 +94,16 @@ def _advice(only: Filter, has_transcripts: bool) -> str:
 
 
 def _described(match: Match, local: LocalConversation | None) -> dict[str, Any]:
+    project = match.project or (local.project() if local else None)
     return {
-        "project": match.project,
+        "project": project,
         "date": datetime.fromtimestamp(match.time).astimezone().isoformat(timespec="seconds"),
         "conversation": match.conversation,
         "agent": local and local.agent,
         "speaker": match.speaker,
         "call": match.call,
         "passage": match.passage,
-        "resume": local and conversations.resume_command(local.agent, local.id, match.project),
+        "resume": local and conversations.resume_command(local.agent, local.id, project),
         "recall": match.archived_as and f"jevfold recall {match.archived_as}",
     }
 
