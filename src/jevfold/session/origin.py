@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jevfold.archive import Store
 from jevfold.archive.protocols import Entry
-from jevfold.core.markers import MARKER, OPENING, id_of_log, ids_named, read_fold
+from jevfold.core.markers import MARKER, OPENING, id_of_log, ids_named, read_fold, texts_in
 from jevfold.core.units import read_history
 from jevfold.core.view import Call, Part, Result, Text
 
@@ -43,14 +43,22 @@ def origin_of(parts: Sequence[Part], archive: Store) -> str | None:
 
 
 def _places(parts: Sequence[Part]) -> Iterator[_Place]:
+    # Reading units is slow, so only the texts and the exchanges with a marker are read.
+    marked = {_key(part) for part in parts if any(map(MARKER.match, texts_in([part])))}
+    parts = [part for part in parts if _key(part) in marked]
     for unit in read_history(parts, {}).units:
         own = [parts[at] for at in unit.parts]
         call = next((part for part in own if isinstance(part, Call)), None)
-        texts = [part.text for part in own if isinstance(part, Text | Result)]
-        texts += (v for v in (call.arguments.values() if call else ()) if isinstance(v, str))
-        for text in texts:
+        for text in texts_in(own):
             if marker := MARKER.match(text):
                 yield _Place(marker[1], text, call, unit.target)
+
+
+def _key(part: Part) -> str | int:
+    """Equal for a call and its results."""
+    if isinstance(part, Call):
+        return part.id
+    return part.call_id if isinstance(part, Result) else id(part)
 
 
 def _weight(place: _Place, original: Entry) -> int:

@@ -40,6 +40,7 @@ class Outgoing:
         self._fingerprints = Fingerprints()
         self._history: list[Any] = []
         self._prefixes: Sequence[str] = [""]
+        self._is_dialect = False
         self.parts: list[Part] = []
         """What the model sees, in order. Their turn numbers mean nothing."""
         self.marked: set[str] = set()
@@ -112,7 +113,7 @@ class Outgoing:
         layout, covered = self._undoable[-1]
         entries = [*layout, *range(covered, len(self._history))]
         draft = Editable([self._message(entry) for entry in entries], entries, 0)
-        view = view_of(draft.messages, self._own_format())
+        view = view_of(draft.messages, format_of(self._history))
         start = len(self._parts(draft.messages[: len(layout)]))
         later = range(start, len(view.parts)) if drops_thinking else ()
         stale = {at for at in later if isinstance(view.parts[at], Thinking)}
@@ -196,15 +197,17 @@ class Outgoing:
 
     def _parts(self, messages: Sequence[Any]) -> Sequence[Part]:
         try:
-            return view_of(messages, self._own_format()).parts
+            return view_of(messages, self._own_format(messages)).parts
         except InputError:  # raise it again from the whole history, with the right message number
             view_of(self._history)
             raise
 
-    def _own_format(self) -> Format | None:
+    def _own_format(self, new: Sequence[Any]) -> Format | None:
         """A few messages alone may not show that they are Vercel's or Bedrock's."""
-        format = format_of(self._history)
-        return format if format in DIALECT_NAMES else None
+        is_ruled_out = self.size.length > 0 and not self._is_dialect  # by the earlier messages
+        format = format_of(new if is_ruled_out else self._history)
+        self._is_dialect = format in DIALECT_NAMES
+        return format if self._is_dialect else None
 
     def _message(self, entry: Entry) -> Any:
         if isinstance(entry, int):
