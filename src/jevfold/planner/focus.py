@@ -11,6 +11,7 @@ from jevfold.core.text.surrogates import encode
 
 _TERM = r"[^\W\u2e80-\ud7ff]{2,60}|[\u2e80-\ud7ff]{2}"  # slow to compile, and seldom needed
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
+_EXTENSION = re.compile(r"(?<=\w\w)\.[a-z]{1,4}\b")
 _FILLER = re.compile(
     "about|all|an|and|any|anything|are|as|at|be|but|by|care|code|context|details|do|especially|"
     "everything|focus|for|from|important|in|into|is|it|its|keep|me|my|not|now|of|on|only|or|our|"
@@ -61,6 +62,7 @@ def _row_weights(history: History, focus: str) -> np.ndarray:
     rows = history.rows
     lowered = rows.data.lower()  # ASCII only, so that positions hold
     weights = np.zeros(len(rows))
+    focus = _EXTENSION.sub("", focus)  # or naming one file would favour all of its kind
     words = (word for word in re.findall(_TERM, focus) if not _FILLER.fullmatch(word.lower()))
     for term in list(dict.fromkeys(_ENDING.sub("", word.lower()) for word in words))[:_MAX_TERMS]:
         pattern = re.escape(encode(term))
