@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from jevfold.hosts.claude_code import BUNDLE
@@ -67,12 +68,13 @@ def id_holding(claude: ClaudeCode, name: str) -> str:
     return re.search(r"id (\w{10})", use(claude, RECALL, query=name)["content"])[1]
 
 
-def saved(claude: ClaudeCode, rows: Iterable[Json]) -> str:
+def saved(claude: ClaudeCode, rows: Iterable[Json], hours_ago: float = 0) -> str:
     """Write messages (`role`, `content`) and attachments as a transcript. Returns its session."""
     session, parent, lines = str(uuid.uuid4()), None, []
+    time = f"{datetime.now(UTC) - timedelta(hours=hours_ago):%Y-%m-%dT%H:%M:%S}.000Z"
     for number, row in enumerate(rows):
         record = {"parentUuid": parent, "uuid": str(uuid.uuid4()), "sessionId": session}
-        record |= {"timestamp": "2026-01-01T00:00:00.000Z", "cwd": str(claude.project)}
+        record |= {"timestamp": time, "cwd": str(claude.project)}
         if "role" not in row:
             record |= {"type": "attachment", "attachment": row}
         else:

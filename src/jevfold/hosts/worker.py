@@ -12,7 +12,7 @@ and has `error` if it failed. HISTORY, `usage` and `view` are in the host's own 
 | due | `usage`, `model`, TIMING | `isDue`: whether to compact now, with trigger `early`; |
 | | | `isPaced`: no threshold asks for it; `secondsLeft` of the cache |
 | compact | HISTORY, `usage`, `model`, `trigger`, `focus` | `outcome`, `line`, `warnings`, |
-| | | `before`; if folded, `after` and `rows` |
+| | | `before`; `statusLine`; if folded, `after` and `rows` |
 | preview | The same | `text` |
 | archive | HISTORY | Nothing. It comes before the host's own summary. |
 | recall | `query`, `lines` | `text`, `image` |
@@ -166,7 +166,8 @@ class Operations:
             self._note_transcript()
         if not self.request.get("isSubagent"):
             after = answer.get("after", proposal.before)
-            self._save(self._counted().after_compaction(proposal.before, after))
+            tally = self._save(self._counted().after_compaction(proposal.before, after))
+            answer["statusLine"] = tally.status_line(after, self._usage().limit)
         return answer | {"line": proposal.line, "warnings": self.warnings}
 
     def op_preview(self) -> Answer:
@@ -253,6 +254,8 @@ class Operations:
 
     def _cause(self) -> Cause:
         if self.request["trigger"] == "early":
+            if (usage := self._usage()).tokens > usage.limit:
+                return "auto"
             return self._due() or "paced"  # which is skipped, unless it pays
         return "auto" if self.request["trigger"] == "auto" else "manual"
 

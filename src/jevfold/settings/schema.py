@@ -256,6 +256,7 @@ class PluginSettings:
     auto_recall: bool = True
     auto_recall_wait_ms: Annotated[float, Range(1, 8000)] = 80
     timeout_seconds: Annotated[float, Range(1, 600)] = 60
+    status_line: bool = False
 
 
 @dataclass(frozen=True)

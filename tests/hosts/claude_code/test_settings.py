@@ -30,7 +30,7 @@ def own_file(claude, text):
 def test_the_manifest_agrees_with_the_schema():
     options = json.loads((BUNDLE / ".claude-plugin/plugin.json").read_bytes())["userConfig"]
     defaults = {name: option["default"] for name, option in options.items()}
-    assert defaults == vars(Settings().plugin) | {"judge": "", "profile": ""}
+    assert defaults == vars(Settings().plugin) | {"judge": "", "profile": "", "pace": ""}
     for name, option in options.items():
         for end, step in (("min", -1), ("max", 1)) if option["type"] == "number" else ():
             load({f"plugin.{name}": option[end]})

@@ -48,7 +48,7 @@ class TranscriptView:
 
     def __init__(self, records: Sequence[Record]) -> None:
         repairs: Counter[str] = Counter()
-        self._records = records
+        self.records = records
         self._rows = in_request_order(live_branch(records, repairs), repairs)
         self.repairs = +repairs
         self._shown = {at: shown for at, row in enumerate(self._rows) if (shown := shown_in(row))}
@@ -62,7 +62,7 @@ class TranscriptView:
     def title(self) -> str:
         """The name that the user or the client gave it, or else the first thing typed."""
         for key in ("customTitle", "aiTitle"):
-            if title := newest(self._records, key):
+            if title := newest(self.records, key):
                 return title
         texts = [part for part in self.parts if isinstance(part, Text)]
         typed = (part.text for part in texts if part.voice is Voice.TYPED)
@@ -71,13 +71,13 @@ class TranscriptView:
     @property
     def project(self) -> str | None:
         """The folder in which it began."""
-        return newest(self._records[::-1], "cwd")
+        return newest(self.records[::-1], "cwd")
 
     def extra_fields(self, edits: Edits) -> str:
         return self._inner.extra_fields(edits)
 
     def apply(self, edits: Edits) -> list[Any]:
-        records = list(self._records)
+        records = list(self.records)
         if edits or self.repairs:
             records = _as_transcript(records, list(self._edited_rows(edits)))
         return records

@@ -1,9 +1,14 @@
 """Read the shim's requests for the worker."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from jevfold.core.view import Call, Part, Result, Text, View, Voice
+from jevfold.errors import UsageError
+from jevfold.hosts import worker
+from jevfold.hosts.tally import Tally
 from jevfold.session import Usage
 
 # The client counts these apart, but sends them inside the messages, where our estimate has them.
@@ -42,3 +47,35 @@ def in_view(request: Mapping[str, Any]) -> Iterator[Part]:
             if not isinstance(content, str):
                 content = "\n".join(inner.get("text", "") for inner in content)
             yield Result(0, block["tool_use_id"], content, bool(block.get("is_error")))
+
+
+class Operations(worker.Operations):
+    def op_undo(self) -> worker.Answer:
+        """A plugin cannot put the old rows back, so they go into a copy of the conversation."""
+        from jevfold.hosts.claude_code.undo import write_undone_copy
+
+        path = Path(self.request["transcriptPath"])
+        if not path.is_file():
+            raise UsageError("this conversation is not saved, so its old rows are gone")
+        copy = write_undone_copy(path, self.conversation, self.archive)
+        tally, usage = self._tally, self._usage()
+        size = (usage.tokens or tally.tokens_left) + copy.freed
+        # Like a compaction, it is left alone until it has grown, if it fits.
+        left = size if size <= usage.limit else 0
+        Tally(max(0, tally.folded - copy.freed), tokens_left=left).save(copy.id)
+        text = "Copied this conversation without its last compaction, and with the work since."
+        return {"copy": copy.id, "text": text, "resume": copy.resume}
+
+    def _counted(self) -> Tally:
+        """The client does not tell a plugin of each request, but its transcript has them."""
+        tally, path = self._tally, Path(self.request["transcriptPath"])
+        if not (tally.folded and "usage" in self.request and path.is_file()):
+            return tally
+        from jevfold.hosts.claude_code.transcript_end import responses_after
+
+        if not (new := responses_after(path, tally.last_counted)):
+            return tally
+        usage = self._usage()
+        return replace(tally, last_counted=new[0]).after_requests(
+            len(new), usage.limit - usage.tokens
+        )

@@ -6,12 +6,9 @@ get no row. They are *riders*: the client keeps or drops them with the row befor
 come before the first row go with that one.
 """
 
-import json
-import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
@@ -32,6 +29,7 @@ from jevfold.formats.claude_code.records import (
     text_at,
 )
 from jevfold.formats.claude_code.view import shown_in
+from jevfold.hosts.claude_code.transcript_end import newest_first
 from jevfold.session import auto_recall
 
 ClientRow = Mapping[str, Any]
@@ -124,7 +122,7 @@ def records_behind(
     """
     wanted = {*handles} - {entry["uuid"] for entry in journal} | {*handles[:1]}
     saved, has_boundary = [], False
-    for record in _newest_first(Path(transcript)) if transcript else ():
+    for record in newest_first(Path(transcript)) if transcript else ():
         saved.append(record)
         wanted.discard(record.get("uuid", ""))
         has_boundary = has_boundary or is_boundary(record)
@@ -237,20 +235,6 @@ def _grouped(rows: Sequence[Row]) -> Iterator[Exchange]:
         answered |= results
     if exchange.rows:
         yield exchange
-
-
-def _newest_first(path: Path) -> Iterator[Record]:
-    """A transcript keeps every earlier context too, so only its end is read."""
-    if not path.stat().st_size:
-        return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        end = len(data)
-        while end > 0:
-            start = data.rfind(b"\n", 0, end)
-            if data.find(b'"parentUuid"', start + 1, end) >= 0:
-                with suppress(ValueError):  # a line torn by a kill
-                    yield json.loads(data[start + 1 : end])
-            end = start
 
 
 def _as_record(entry: dict[str, Any]) -> Record:

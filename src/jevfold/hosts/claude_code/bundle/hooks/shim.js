@@ -1,8 +1,8 @@
 // Passes Claude Code's events to jevfold's Python and carries out the answers. It decides
 // nothing. Until a conversation has been compacted, prompts and calls pass untouched.
 
-import { mayBeSet } from "./early.js";
 import { noteProject, readJson } from "./launch.js";
+import * as pace from "./pace.js";
 import { RECALL_TOOL } from "./recall-tool.js";
 import { ask, isBusy } from "./worker.js";
 
@@ -12,12 +12,13 @@ const SECONDS_FOR_A_LOOK_UP = 30;
 const LOG_ENTRIES = 50;
 const UNSAVED_ROWS = 64; // the transcript on disk can lag behind by a few rows
 const OFFERS_REMEMBERED = 8000;
+const VERBS = "preview [FOCUS] | recall WORDS | keep [[--drop] PATTERN] | undo";
 const SUMMARY_NOTE =
   "[jevfold: the conversation before this summary is archived. Use recall to search its exact text.]";
 
 let options;
 let settings; // the options, until jevfold has said what they and its own settings come to
-let firstLook;
+let resumed; // the event that began a resumed conversation, until the session has started
 let current = { journals: new Map() };
 let isTerminal = false;
 let isEchoDue = false;
@@ -31,17 +32,20 @@ export function register(on, given) {
     await $.tool.register({ ...RECALL_TOOL, isDeferred: false, isReadOnly: true, isConcurrencySafe: true });
     await $.command.register({
       name: "jevfold",
-      description: "Show jevfold's status, preview a compaction, or search what was folded",
-      argumentHint: "[preview [FOCUS] | recall WORDS]",
+      description: "Show jevfold's status; preview or undo a compaction; pin a file; search what was folded",
+      argumentHint: `[${VERBS}]`,
     });
     await noteProject(hostOf($));
-    await opened($);
+    const state = await opened($);
+    if (resumed) pace.noteResume(paceHostOf($), state, resumed);
     return next(e);
   });
 
   // So that the first prompt after /resume or /branch does not wait for the process to start.
   on("classic.SessionStart", async ($, e, next) => {
     if (current.opening && e.source !== "compact") await open($, await conversation($));
+    resumed = e;
+    if (e.source !== "compact") pace.noteResume(paceHostOf($), await conversation($), e);
     return next(e);
   }).catch(($, e, next) => next(e));
 
@@ -52,6 +56,10 @@ export function register(on, given) {
       return next(isEchoDue ? { ...e, message: { ...e.message, content: [] } } : e);
     }
     const loop = e.agentId ?? "";
+    if (e.door === "response" && !e.agentId) {
+      pace.noteResponse(current);
+      await pace.raiseThreshold(paceHostOf($)); // if the client did not compact after all
+    }
     if (e.message.name === "compact_boundary") {
       current.journals.delete(loop);
       current.isLanding = current.isArchived && !e.agentId;
@@ -77,6 +85,7 @@ export function register(on, given) {
     }
     return summary;
   }).catch(($, e, next) => {
+    if (!next.called && current.isUnasked) return { skip: "jevfold's hook failed; `claude --debug` shows why" };
     if (!next.called) $.ui.log("The plugin's hook failed, so the built-in summary runs. `claude --debug` shows why.");
     return next(e);
   });
@@ -90,19 +99,46 @@ export function register(on, given) {
   on("turn.complete", async ($, e, next) => {
     showReport($);
     if (e.agentId) current.journals.delete(e.agentId);
-    else if (!e.isAborted) await compactEarly($);
+    else {
+      await pace.afterTurn(paceHostOf($), await conversation($), e.isAborted);
+      await tally($);
+    }
     return next(e);
+  });
+
+  on("turn.start", ($, e, next) => {
+    if (!e.agentId) pace.noteTurn(current);
+    return next(e);
+  });
+
+  on("classic.PostToolBatch", async ($, e, next) => {
+    const result = await next(e);
+    if (!e.agent_id) await pace.beforeRequest(paceHostOf($), current, true);
+    return result;
+  }).catch(($, e, next) => next(e));
+
+  on("ui.render", { component: "StatusLine" }, ($, e, next) => {
+    if (!(settings.status_line && current.statusLine)) return next(e);
+    const text = [e.props.text, current.statusLine].filter(Boolean).join("\n");
+    return next({ ...e, props: { ...e.props, text } });
   });
 
   on("prompt.submit", async ($, e, next) => {
     const state = await opened($);
     if (e.turnId && e.attachments) state.hasQueuedMedia = true;
-    return next(withContext(e, await hint($, { text: e.text })));
+    const context = await hint($, { text: e.text });
+    if (e.turnId) return next(withContext(e, context));
+    pace.noteTurn(state);
+    await pace.beforeRequest(paceHostOf($), state, false);
+    const result = await next(withContext(e, context));
+    if (result.drop) await pace.afterTurn(paceHostOf($), state, true);
+    return result;
   }).catch(($, e, next) => next(e));
 
   on("tool.call", async ($, e, next) => {
     const { tool, tool_use_id: call, agentId, ...input } = e;
     showReport($);
+    await pace.raiseThreshold(paceHostOf($)); // a subagent's command must not inherit it
     if (tool === RECALL) return { result: await recall($, input) };
     if (!current.isArchived) return next(e);
     const deny = await refusal($, { tool, input, call }, agentId);
@@ -117,6 +153,7 @@ export function register(on, given) {
   on("command.run", { command: "jevfold" }, async ($, e) => {
     const text = await command($, e.args.trim()).catch((error) => `Failed: ${error.message}.`);
     isEchoDue = !isTerminal;
+    if (text === undefined) return {};
     if (!isTerminal) return { text, isTextDisplayOnly: true };
     paneLines = text.replaceAll("\t", "    ").split(/\r?\n/).map((line) => line.replace(/\p{Cc}/gu, "\ufffd"));
     await $.ui.open({ id: "jevfold", focus: true, closeOnEscape: true, rows: paneLines.length + 2 });
@@ -162,10 +199,14 @@ async function open($, state) {
   }
 }
 
-// A fork inherits this value, and so learns whose archive it continues. The model never sees it.
 async function markArchived($, state) {
   state.isArchived = true;
-  await $.state.set({ plugin: "jevfold", key: "archive" }, state.id, { lasts: "transcript" });
+  await handDown($, state.id);
+}
+
+// A fork inherits this value, and so learns whose archive it continues. The model never sees it.
+async function handDown($, id) {
+  await $.state.set({ plugin: "jevfold", key: "archive" }, id, { lasts: "transcript" });
 }
 
 // The client saves that value only when the turn ends. For a turn that was killed, the first row
@@ -181,18 +222,24 @@ async function noteStart($, row) {
 
 async function compact($, e) {
   const started = Date.now();
+  const lowered = await pace.raiseThreshold(paceHostOf($));
+  // The client also compacts by itself when it has been idle. Like ours, that is worth no summary.
+  const isOurs = e.trigger === "auto" ? lowered || !(current.isWorking || e.agentId) : current.early;
+  current.isUnasked = Boolean(isOurs);
   const state = await opened($);
-  const trigger = state.isEarly && !e.agentId ? "early" : e.trigger;
+  const trigger = isOurs ? "early" : e.trigger;
   let history, answer;
   try {
     history = await historyOf($, e.messages, e.agentId);
     await readSettings($);
-    const asked = { op: "compact", ...history, trigger, focus: e.instructions };
+    const timing = e.agentId ? {} : { ...(await pace.timing(paceHostOf($), state)), isMidTurn: lowered?.isMidTurn };
+    const asked = { op: "compact", ...history, ...timing, trigger, focus: e.instructions };
     answer = await request($, asked, settings.timeout_seconds);
   } catch (error) {
     answer = { outcome: "failed", line: `Folding failed: ${error.message}.` };
   }
   if (answer.outcome === "folded") answer.line += `; ${((Date.now() - started) / 1000).toFixed(1)} s, no summary`;
+  if (answer.statusLine) showStatus($, answer.statusLine);
   if (answer.outcome === "failed" && trigger === "early") answer.outcome = "skipped";
   if (answer.outcome === "failed" || answer.outcome === "summary") {
     answer.isArchived = await request($, { op: "archive", ...history }).then(() => true, () => false);
@@ -200,8 +247,7 @@ async function compact($, e) {
     answer.line += ` ${fate}, and the built-in summary runs.`;
   }
   if (answer.outcome === "folded" || answer.isArchived) await markArchived($, state);
-  if (!e.agentId) state.tokensLeft = answer.after;
-  else answer.line = `In a subagent: ${answer.line}`;
+  if (e.agentId) answer.line = `In a subagent: ${answer.line}`;
   answer.line = [answer.line, ...(answer.warnings ?? [])].join(" | ");
   if (answer.outcome !== "skipped") state.report = answer.line;
   if (!isTerminal || e.agentId || answer.outcome !== "folded") showReport($);
@@ -221,20 +267,15 @@ async function readSettings($) {
   settings = await request($, { op: "settings" }, settings.timeout_seconds);
 }
 
-async function compactEarly($) {
-  await (firstLook ??= mayBeSet(hostOf($)).then((may) => may && readSettings($)).catch(() => {}));
-  if (!(settings.compact_at_percent > 0)) return;
-  const state = await conversation($);
-  const usage = await usageOf($);
-  const asked = { op: "due", usage, tokensLeft: state.tokensLeft ?? 0 };
-  if (state.isEarly || !(await request($, asked).catch(() => {}))?.isDue) return;
-  state.isEarly = true;
-  $.clock.after(0, async () => {
-    await $.command.run({ command: "compact" }).catch(() => {});
-    showReport($);
-    state.isEarly = false;
-    state.tokensLeft ??= usage.tokens;
-  });
+async function tally($) {
+  if (!(current.isArchived || settings.status_line)) return;
+  const answer = await request($, { op: "tally", usage: await usageOf($) }).catch(() => {});
+  if (answer) showStatus($, answer.text);
+}
+
+function showStatus($, text) {
+  current.statusLine = text;
+  if (settings.status_line) $.ui.invalidate("ui.render");
 }
 
 async function hint($, about, agentId) {
@@ -280,7 +321,13 @@ async function command($, args) {
     return (await request($, asked, settings.timeout_seconds)).text;
   }
   if (verb === "recall" && words) return (await request($, { op: "recall", query: words })).text;
-  if (verb) return "Usage: /jevfold, /jevfold preview [FOCUS], /jevfold recall WORDS";
+  if (verb === "keep") {
+    const { text } = await requestWithView($, { op: "keep", words });
+    await handDown($, id);
+    return text;
+  }
+  if (verb === "undo" && !words) return undo($);
+  if (verb) return `Usage: /jevfold [${VERBS}]`;
   const last = (await readLog($)).findLast((entry) => entry.conversation === id);
   const status = await request($, { op: "status", usage: await usageOf($) }).then(
     (answer) => answer.text,
@@ -288,6 +335,17 @@ async function command($, args) {
   );
   const lastLine = last ? `(${new Date(last.time).toLocaleString()}) ${last.line}` : "none";
   return `${status}\nLast compaction: ${lastLine}`;
+}
+
+// The terminal can swap the conversation, but not while a command runs.
+async function undo($) {
+  const { copy, text, resume } = await request($, { op: "undo", usage: await usageOf($) }, settings.timeout_seconds);
+  if (!isTerminal) return `${text} To go on in it: ${resume}`;
+  $.clock.after(0, async () => {
+    const loaded = await $.session.load({ id: copy }).catch(() => ({}));
+    $.ui.log(loaded.id ? `${text} You are in it now.` : `${text} To go on in it: ${resume}`);
+  });
+  return undefined;
 }
 
 async function historyOf($, messages, agentId) {
@@ -358,6 +416,9 @@ function hostOf($) {
       LOCALAPPDATA: await $.env.get("LOCALAPPDATA"),
       JEVFOLD_HOME: await $.env.get("JEVFOLD_HOME"),
       JEVFOLD_PYTHON: await $.env.get("JEVFOLD_PYTHON"),
+      JEVFOLD_PACE: await $.env.get("JEVFOLD_PACE"),
+      JEVFOLD_CACHE_SECONDS: await $.env.get("JEVFOLD_CACHE_SECONDS"),
+      JEVFOLD_PLUGIN_STATUS_LINE: await $.env.get("JEVFOLD_PLUGIN_STATUS_LINE"),
       JEVFOLD_PLUGIN_COMPACT_AT_PERCENT: await $.env.get("JEVFOLD_PLUGIN_COMPACT_AT_PERCENT"),
     }),
     exists: (path) => $.fs.exists(path).catch(() => false),
@@ -367,6 +428,22 @@ function hostOf($) {
     send: (token, text) => $.process.send({ token, text }),
     next: (token) => $.process.read({ token }),
     close: (token) => $.process.close({ token }),
+  };
+}
+
+function paceHostOf($) {
+  return {
+    ...hostOf($),
+    isTerminal: () => isTerminal,
+    isCurrent: (state) => state === current,
+    settingsInForce: () => settings,
+    readSettings: () => readSettings($),
+    promptCache: async () => (await $.session.usage()).promptCache,
+    usage: () => usageOf($),
+    askIfDue: async (facts) => request($, { op: "due", ...facts, model: await $.session.model() }),
+    runCompact: () => $.command.run({ command: "compact" }).catch(() => {}).then(() => showReport($)),
+    override: () => $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"),
+    setOverride: (percent) => $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", percent),
   };
 }
 
