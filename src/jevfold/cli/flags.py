@@ -8,6 +8,7 @@ from jevfold.core.options import Options
 from jevfold.settings import Layer, Settings, assignments_layer, load
 from jevfold.settings.profiles import BUILT_IN
 from jevfold.settings.schema import JudgeName
+from jevfold.settings.urls import without_password
 
 if TYPE_CHECKING:
     from jevfold.core.ranking import Judge
@@ -98,6 +99,18 @@ def settings_from(args: argparse.Namespace) -> Settings:
         if (value := getattr(args, key, None))
     )
     return load(assignments_layer("--set", getattr(args, "set", ())), *named)
+
+
+def shaping_words(args: argparse.Namespace) -> list[str]:
+    """The flags of `add_shaping` that were given, as a command line has them."""
+    words = []
+    for key in (*_SETTINGS_WITH_FLAGS, "set"):
+        flag, given = f"--{key.replace('_', '-')}", getattr(args, key)
+        for value in filter(None, given if isinstance(given, list) else [given]):
+            text = without_password(str(value))
+            is_joined = text.startswith("-")  # or it would be read as a flag
+            words += [flag] if value is True else [f"{flag}={text}"] if is_joined else [flag, text]
+    return words
 
 
 def setup_from(

@@ -9,9 +9,19 @@ from typing import TextIO
 
 from jevfold import files
 from jevfold.cli import terminal
-from jevfold.core.plan import Action, Decision, Plan
-from jevfold.core.view import View
-from jevfold.report import KIND_NAMES, Total, UnitView, by_kind, gist, largest_units
+from jevfold.core.plan import Action, Decision, Explanation, Plan
+from jevfold.core.text.surrogates import without_surrogates
+from jevfold.report import (
+    KIND_NAMES,
+    Subject,
+    Total,
+    UnitView,
+    by_kind,
+    explanation_of,
+    gist,
+    largest_units,
+)
+from jevfold.report.output import Block, block_of
 
 _STYLES: dict[Action, terminal.Style] = {"keep": "green", "fold": "yellow", "drop": "dim"}
 _ROW = "{:>5}  {:<4} {:>8} {:>7}  {:>5}  {}  {}"
@@ -24,7 +34,7 @@ def show_plan(plan: Plan, largest: int | None = None) -> None:
     """With `largest`, only so many units are listed."""
     listed, count = largest_units(plan.decisions, largest), len(plan.decisions)
     if listed:
-        _show_units(listed)
+        _show_units([(decision, _why(explanation_of(decision, plan))) for decision in listed])
         if len(listed) < count:
             terminal.show(f"The largest {len(listed):,} of {count:,} units.", "dim")
         terminal.show()
@@ -34,16 +44,35 @@ def show_plan(plan: Plan, largest: int | None = None) -> None:
 
 
 def show_unit(unit: UnitView) -> None:
-    """One unit's row, and the exact text that the model will see of it."""
-    _show_units([unit.decision], is_cut_to_fit=False)
-    for name, text in [*unit.seen, *([("in a log", unit.note)] if unit.note else [])]:
+    """One unit's row, its reasons, and the exact text that the model will see of it."""
+    _show_units([(unit.decision, _why(unit.explanation))], is_cut_to_fit=False)
+    for excerpt, passages in zip(unit.decision.excerpts, unit.explanation.passages, strict=True):
+        for (first, last), why in zip(excerpt.kept, passages, strict=True):
+            terminal.show(terminal.one_line(f"{excerpt.name} {first}-{last}: {'; '.join(why)}"))
+    for name, text in unit.seen_texts:
         terminal.show(f"\n{terminal.one_line(name)}:", "bold")
         terminal.show("(it stays as it is)" if text is None else text)
-    if not (unit.seen or unit.note):
+    if not unit.seen_texts:
         terminal.show("\nThe model will see nothing of it.")
 
 
-def _show_units(decisions: Sequence[Decision], is_cut_to_fit: bool = True) -> None:
+def output_of(document: files.Document, plan: Plan) -> list[Block]:
+    """Read back from the very bytes that `compact` would write."""
+    written = document.render(without_surrogates(document.view.apply(plan.edits)))
+    return [block_of(part) for part in files.parse(written).view.parts]
+
+
+def show_output(blocks: Sequence[Block]) -> None:
+    for heading, text in blocks:
+        terminal.show(f"── {terminal.one_line(heading)}", "bold")
+        terminal.show(f"{text}\n")
+
+
+def _why(explanation: Explanation) -> str:
+    return " ".join(explanation.why_cut) or "; ".join(explanation.why_kept)
+
+
+def _show_units(units: Sequence[tuple[Decision, str]], is_cut_to_fit: bool = True) -> None:
     what_width, why_width = _PIPED_WHAT_WIDTH, sys.maxsize
     if is_cut_to_fit and sys.stdout.isatty():
         room = max(shutil.get_terminal_size().columns - 1, _LEAST_COLUMNS) - _FIGURES_WIDTH
@@ -51,7 +80,7 @@ def _show_units(decisions: Sequence[Decision], is_cut_to_fit: bool = True) -> No
         why_width = room - what_width
     heads = ("UNIT", "PLAN", "BEFORE", "AFTER", "SCORE", "WHAT".ljust(what_width), "WHY")
     terminal.show(_ROW.format(*heads), "bold")
-    for decision in decisions:
+    for decision, why in units:
         row = _ROW.format(
             decision.unit,
             decision.action,
@@ -59,7 +88,7 @@ def _show_units(decisions: Sequence[Decision], is_cut_to_fit: bool = True) -> No
             f"{decision.tokens_after:,}",
             f"{decision.score:.2f}",
             terminal.padded(_what(decision, what_width), what_width),
-            terminal.one_line(decision.reason, why_width),
+            terminal.one_line(why, why_width),
         )
         terminal.show(row, _STYLES[decision.action])
 
@@ -94,10 +123,10 @@ def add_html(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def write_page(out: Path, view: View, plan: Plan, title: str, warnings: Sequence[str] = ()) -> None:
+def write_page(out: Path, document: files.Document, plan: Plan, subject: Subject) -> None:
     from jevfold.report import page
 
-    data = page.render(view.parts, plan, terminal.one_line(title), warnings)
+    data = page.render(document.view.parts, plan, output_of(document, plan), subject)
     if out == STDOUT:
         terminal.emit(data)
     else:

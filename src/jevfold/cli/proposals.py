@@ -33,7 +33,9 @@ def add_conversation(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def propose(document: Document, setup: Setup, args: argparse.Namespace) -> FilePlan:
+def propose(
+    document: Document, setup: Setup, args: argparse.Namespace, explains: bool = False
+) -> FilePlan:
     archive = own_archive(setup.settings, read_only=True)
     conversation, origin = args.conversation, None
     if conversation is None:
@@ -41,7 +43,7 @@ def propose(document: Document, setup: Setup, args: argparse.Namespace) -> FileP
     if conversation is None:
         conversation, origin = str(uuid.uuid4()), origin_of(document.view.parts, archive)
     session = Session(origin or conversation, archive, setup.settings, setup.judge)
-    plan = session.propose(document.view).plan
+    plan = session.propose(document.view, explains=explains).plan
     warnings = [*document.warnings, *plan.stats.warnings]
     for pin in _idle_pins(args.keep, document.view.parts, plan):
         warnings.append(f"--keep {pin} names nothing to keep")

@@ -1,5 +1,6 @@
 """A plan is plain data: the edits to make, the originals to archive, and the reasons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,17 @@ class Decision(NamedTuple):
     log: str = ""
     """The id of the log or note that stands for it, if it has no place of its own any more."""
     failed: bool = False
+
+
+class Explanation(NamedTuple):
+    """The reasons for one decision, in full."""
+
+    why_kept: list[str]
+    """Phrases, for all of it that stays."""
+    why_cut: list[str]
+    """Sentences, the chief one first."""
+    passages: list[list[list[str]]]
+    """For each excerpt and each of its kept passages: why that one stays."""
 
 
 class Stats(NamedTuple):
@@ -110,3 +122,5 @@ class Plan:
     originals: list[Original]
     decisions: list[Decision]
     stats: Stats
+    explanations: Sequence[Explanation] = ()
+    """One for each decision, if `Options.explains` asked for them and anything changes."""

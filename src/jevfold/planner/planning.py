@@ -6,6 +6,7 @@ between them. Every plan is measured exactly before it is accepted.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from jevfold.core.costs import LOG_TOKENS
@@ -18,6 +19,7 @@ from jevfold.core.text.tokens import estimate_tokens
 from jevfold.core.view import Thinking
 from jevfold.planner.budget import WORK_SHARE, Budget
 from jevfold.planner.checked_ranking import checked_ranking
+from jevfold.planner.explaining import explanations
 from jevfold.planner.prose import BY_VOICE, Prose, buy_in_order, stale_notices
 from jevfold.planner.reporting import finished_plan, unchanged_plan
 from jevfold.planner.selection import Selection, whole
@@ -59,7 +61,11 @@ def make_plan(history: History, judge: Judge, options: Options) -> Plan:
     draft, shortfall = planner.best_draft()
     if shortfall and size - draft.tokens < 2 * _NOTE_TOKENS:  # it would trade notes for notes
         return unchanged_plan(history, ranking.judge, limit, ranking.warnings, shortfall)
-    return finished_plan(draft, planner.writer, ranking, planner.prose.stale, limit, shortfall)
+    plan = finished_plan(draft, planner.writer, ranking, planner.prose.stale, limit, shortfall)
+    if not options.explains:
+        return plan
+    why = explanations(plan, draft, ranking, planner.prose.stale, bool(options.target_tokens))
+    return replace(plan, explanations=why)
 
 
 class _Planner:

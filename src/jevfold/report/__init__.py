@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jevfold.core.markers import MARKER
-from jevfold.core.plan import Decision, Plan
+from jevfold.core.plan import Decision, Explanation, Plan
 from jevfold.core.units import argument_text
 from jevfold.core.view import Call, Edits, Media, Part
 
@@ -22,6 +22,15 @@ KIND_NAMES = {
     "note": "Earlier notes",
     "opaque": "Fixed content",
 }
+
+
+class Subject(NamedTuple):
+    """What a report is of."""
+
+    title: str
+    command: str
+    """The command that would apply the plan."""
+    warnings: Sequence[str] = ()
 
 
 class Total(NamedTuple):
@@ -72,6 +81,18 @@ class UnitView(NamedTuple):
     """What keeps its own place. Empty for a unit that is in a log."""
     note: str
     """Its entry in a log, or else the first line of the log or note that counts it."""
+    explanation: Explanation
+
+    @property
+    def seen_texts(self) -> list[Field]:
+        """All that the model will see of it."""
+        return [*self.seen, *([Field("in a log", self.note)] if self.note else [])]
+
+
+def explanation_of(decision: Decision, plan: Plan) -> Explanation:
+    if plan.explanations:
+        return plan.explanations[decision.unit]
+    return Explanation([decision.reason], [], [[] for _ in decision.excerpts])
 
 
 def unit_views(parts: Sequence[Part], plan: Plan) -> list[UnitView]:
@@ -82,7 +103,8 @@ def unit_views(parts: Sequence[Part], plan: Plan) -> list[UnitView]:
     for decision in plan.decisions:
         staying = () if decision.log or decision.action == "drop" else decision.parts
         seen = [field for index in staying for field in _fields(index, parts[index], plan.edits)]
-        views.append(UnitView(decision, seen, decision.note or header_of.get(decision.log, "")))
+        note = decision.note or header_of.get(decision.log, "")
+        views.append(UnitView(decision, seen, note, explanation_of(decision, plan)))
     return views
 
 

@@ -4,15 +4,18 @@ Nothing is written but the report that --html names.
 """
 
 import argparse
+import json
+from dataclasses import replace
 from pathlib import Path
 
+from jevfold import files
 from jevfold.api import Compaction, compact
 from jevfold.archive import MemoryArchive
 from jevfold.cli import Exit, flags, plans, terminal
 from jevfold.core.plan import Decision, Excerpt
 from jevfold.demo import QUESTION, RULE, conversation
-from jevfold.formats.recognition import view_of
 from jevfold.recalling import find
+from jevfold.report import Subject
 from jevfold.session import engine
 from jevfold.settings import Settings
 
@@ -51,9 +54,10 @@ def run(args: argparse.Namespace) -> Exit:
 
 
 def _write_report(out: Path, as_json: bool) -> Exit:
-    view = view_of(conversation())
-    plan = engine.plan(view, Settings().options(), MemoryArchive(), "demo")
-    plans.write_page(out, view, plan, "Demo: an agent hunts a billing bug")
+    document, options = files.parse(json.dumps(conversation()).encode()), Settings().options()
+    plan = engine.plan(document.view, replace(options, explains=True), MemoryArchive(), "demo")
+    subject = Subject("Demo: an agent hunts a billing bug", "jevfold compact FILE -o OUT")
+    plans.write_page(out, document, plan, subject)
     if as_json:
         terminal.show_json(plan.stats._asdict() | {"output": out}, plans.free_stream(out))
     else:

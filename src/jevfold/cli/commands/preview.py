@@ -7,12 +7,13 @@ settings say, unless --judge names a remote judge.
 import argparse
 from typing import Any
 
+from jevfold import files
 from jevfold.cli import Exit, flags, plans, proposals, terminal
 from jevfold.cli.sources import Source, add_source, check_output, source_from
+from jevfold.conversations.local import quoted
 from jevfold.core.plan import Decision, Plan
 from jevfold.errors import NotFoundError
-from jevfold.formats.claude_code import TranscriptView
-from jevfold.report import by_kind, by_tool, largest_units, unit_views
+from jevfold.report import Subject, by_kind, by_tool, explanation_of, largest_units, unit_views
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     shown.add_argument(
         "--unit", type=int, metavar="N", help="print the text that the model will see of one unit"
+    )
+    shown.add_argument(
+        "--whole", action="store_true", help="print the whole output as the model will read it"
     )
     proposals.add_conversation(parser)
     add_show_request(parser)
@@ -40,12 +44,15 @@ def run(args: argparse.Namespace) -> Exit:
         source = source_from(args)
         check_output(source.path, None if args.html == plans.STDOUT else args.html)
         status("Choosing what to keep...")
-        plan, _, _, warnings = proposals.propose(source.document, setup, args)
+        plan, _, _, warnings = proposals.propose(source.document, setup, args, explains=True)
         if args.html:
             status("Writing the report...")
-            plans.write_page(args.html, source.document.view, plan, _title(source), warnings)
+            subject = Subject(terminal.one_line(source.title), _command(source, args), warnings)
+            plans.write_page(args.html, source.document, plan, subject)
     if args.unit is not None:
         _show_unit(args.unit, source, plan, args.json)
+    elif args.whole:
+        _show_output(source, plan, args.json)
     elif args.json:
         report = _as_json(plan, args.largest) | {
             "format": source.document.format,
@@ -64,11 +71,26 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OVER_TARGET if plan.stats.shortfall else Exit.OK
 
 
-def _title(source: Source) -> str:
-    view = source.document.view
-    if isinstance(view, TranscriptView) and view.title:
-        return view.title
-    return source.path.name if source.path else "stdin"
+def _command(source: Source, args: argparse.Namespace) -> str:
+    """The `compact` that applies this plan, from any folder and whichever conversation is last."""
+    if source.local and source.local.agent == "claude":  # its copy goes beside it
+        words = [source.local.id]
+    elif source.local:
+        words = [source.local.id, "-o", f"compacted-{source.local.id}.json"]
+    elif source.path:
+        words = [str(source.path.absolute()), "-o", f"compacted-{source.path.name}"]
+    else:
+        words = [files.STDIN]
+    words += [f"--conversation={args.conversation}"] if args.conversation else []
+    return " ".join(map(quoted, ["jevfold", "compact", *words, *flags.shaping_words(args)]))
+
+
+def _show_output(source: Source, plan: Plan, as_json: bool) -> None:
+    blocks = plans.output_of(source.document, plan)
+    if as_json:
+        terminal.show_json({"blocks": [block._asdict() for block in blocks]})
+    else:
+        plans.show_output(blocks)
 
 
 def _show_unit(number: int, source: Source, plan: Plan, as_json: bool) -> None:
@@ -78,7 +100,7 @@ def _show_unit(number: int, source: Source, plan: Plan, as_json: bool) -> None:
     unit = unit_views(source.document.view.parts, plan)[number]
     if as_json:
         seen = [field._asdict() for field in unit.seen]
-        terminal.show_json(_decision(unit.decision) | {"seen": seen, "note": unit.note})
+        terminal.show_json(_decision(unit.decision, plan) | {"seen": seen, "note": unit.note})
     else:
         plans.show_unit(unit)
 
@@ -87,16 +109,20 @@ def _as_json(plan: Plan, largest: int | None) -> dict[str, Any]:
     return plan.stats._asdict() | {
         "kinds": [total._asdict() for total in by_kind(plan.decisions)],
         "tools": [total._asdict() for total in by_tool(plan.decisions)],
-        "decisions": [_decision(d) for d in largest_units(plan.decisions, largest)],
+        "decisions": [_decision(d, plan) for d in largest_units(plan.decisions, largest)],
     }
 
 
-def _decision(decision: Decision) -> dict[str, Any]:
+def _decision(decision: Decision, plan: Plan) -> dict[str, Any]:
     """Without the conversation's texts, which --unit and --html have."""
-    excerpts = [{"name": e.name, "id": e.id, "kept": e.kept} for e in decision.excerpts]
+    why_kept, why_cut, passages = explanation_of(decision, plan)
+    excerpts = [
+        {"name": excerpt.name, "id": excerpt.id, "kept": excerpt.kept, "why_kept": why}
+        for excerpt, why in zip(decision.excerpts, passages, strict=True)
+    ]
     fields = decision._asdict()
     del fields["parts"]
-    return fields | {"excerpts": excerpts}
+    return fields | {"excerpts": excerpts, "why_kept": why_kept, "why_cut": why_cut}
 
 
 def add_show_request(parser: argparse.ArgumentParser) -> None:

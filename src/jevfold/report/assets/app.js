@@ -2,41 +2,67 @@
 
 const report = JSON.parse(byId("data").textContent);
 const units = report.units;
-for (const unit of units) unit.name = unit.tool || report.kindNames[unit.kind];
+const names = toolNames(report.tools);
+const others = new Set(otherTools(report).map(({ name }) => name));
+for (const unit of units) {
+  unit.name = names.get(unit.tool) ?? report.kindNames[unit.kind];
+  for (const seen of unit.seen) {
+    seen.isOriginal = typeof seen.text === "number";
+    if (seen.isOriginal) seen.text = unit.originals[seen.text].text;
+  }
+}
 
+const LEAST_HEIGHT_FOR_UNITS = 480; // in a lower window the totals give way
 const ORDERS = {
   number: () => 0,
   size: (a, b) => b.before - a.before,
-  score: (a, b) => b.score - a.score,
+  cut: (a, b) => b.before - b.after - (a.before - a.after),
 };
-const state = { actions: new Set(), pattern: null, listed: units, matching: null, selected: null };
-const isPhone = matchMedia("(width < 46rem)");
+const state = {
+  actions: new Set(),
+  query: "",
+  pattern: null,
+  tallies: null, // during a search: the units with hits, and how many stay and leave
+  listed: units,
+  matching: null,
+  selected: null,
+};
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-showSummary(report, (subject) => {
+showSummary(report, names, (subject, actions = []) => {
+  byId("search").value = "";
   byId("subject").value = subject;
+  state.actions = new Set(actions);
   filter();
+  if (isPhone.matches) byId("explorer").scrollIntoView();
 });
 const map = new ConversationMap(units, open);
+showTotalsIf(isPhone.matches || innerHeight - byId("explorer").offsetTop >= LEAST_HEIGHT_FOR_UNITS);
 const list = new UnitList(open);
-const detail = new UnitDetail(units);
+const detail = new UnitDetail(report);
+const address = new Address((number, isOutput) => {
+  if (units[number] && isOutput !== detail.isOutput) detail.switchTo(isOutput ? "output" : "original");
+  return open(units[number]);
+});
 
 function select(unit) {
   state.selected = unit;
   const place = state.listed.indexOf(unit);
   byId("previous").disabled = place <= 0;
   byId("next").disabled = place === state.listed.length - 1;
-  list.show(state.listed, unit);
+  list.show(state.listed, unit, state.tallies);
   map.mark(state.matching, unit);
-  detail.show(unit, state.pattern);
+  detail.show({ unit, pattern: state.pattern, query: state.query });
+  address.name(unit, detail.isOutput);
 }
 
+/** Returns whether there is such a unit. */
 function open(unit) {
-  if (!unit) return;
+  if (!unit) return false;
   if (!state.listed.includes(unit)) clearFilters();
-  showSheet(true);
+  address.openSheet(unit);
   select(unit);
-  history.replaceState(null, "", `#${unit.number}`);
+  return true;
 }
 
 function move(step) {
@@ -45,29 +71,33 @@ function move(step) {
   if (unit && unit !== selected) select(unit);
 }
 
-/** On a phone the unit covers the page. */
-function showSheet(isOpen) {
-  byId("detail").classList.toggle("open", isOpen);
-  if (isPhone.matches) byId(isOpen ? "detail" : "list").focus({ preventScroll: true });
+function showPane(pane) {
+  detail.switchTo(pane);
+  address.name(state.selected, detail.isOutput);
 }
 
-function holds(unit, pattern) {
-  const has = (text) => typeof text === "string" && text.search(pattern) >= 0;
-  return (
-    [unit.name, unit.reason, unit.callId, unit.note].some(has) ||
-    unit.originals.some(({ text, id }) => has(text) || has(id)) ||
-    unit.seen.some(({ text }) => has(text))
-  );
+function showTotalsIf(areShown) {
+  byId("show-totals").ariaPressed = areShown;
+  byId("summary").classList.toggle("brief", !areShown);
+}
+
+function search() {
+  const query = byId("search").value.trim();
+  if (query === state.query) return;
+  const pattern = patternFor(query);
+  const found = pattern && units.map((unit) => [unit, tally(unit, pattern, query)]);
+  const tallies = found && new Map(found.filter(([, counts]) => counts));
+  Object.assign(state, { query, pattern, tallies });
+  byId("verdict").hidden = !tallies;
+  if (tallies) showVerdict(tallies.values(), detail.output.text.search(pattern) >= 0);
 }
 
 function filter() {
-  const [query, subject] = [byId("search").value.trim(), byId("subject").value];
-  const pattern = query ? new RegExp(query.replace(/[^\w\s]/g, "\\$&"), "gi") : null;
-  const found = units.filter(
-    (unit) =>
-      (!subject || subject === `tool:${unit.tool}` || subject === `kind:${unit.kind}`) &&
-      (!pattern || holds(unit, pattern)),
-  );
+  search();
+  const subject = byId("subject").value;
+  const isSubject = ({ tool, kind }) =>
+    subject === "others" ? others.has(tool) : ["", `tool:${tool}`, `kind:${kind}`].includes(subject);
+  const found = units.filter((unit) => isSubject(unit) && (state.tallies?.has(unit) ?? true));
   for (const chip of byId("actions").children) {
     chip.ariaPressed = state.actions.has(chip.value);
     fill(chip.lastChild, figure(found.filter((unit) => unit.action === chip.value).length));
@@ -75,7 +105,7 @@ function filter() {
   const listed = found.filter((unit) => !state.actions.size || state.actions.has(unit.action));
   listed.sort(ORDERS[byId("order").value]);
   const matching = listed.length < units.length ? new Set(listed) : null;
-  Object.assign(state, { pattern, listed, matching });
+  Object.assign(state, { listed, matching });
   const all = counted(units.length, "unit");
   fill(byId("count"), matching ? `${figure(listed.length)} of ${all}` : all);
   select(listed.includes(state.selected) ? state.selected : listed[0]);
@@ -114,7 +144,8 @@ function addFilters() {
   };
   byId("subject").append(
     new Option("All tools", ""),
-    group("Tools", "tool", report.tools, (name) => name),
+    group("Tools", "tool", report.tools, (name) => names.get(name)),
+    ...(others.size ? [new Option(`The ${others.size} other tools`, "others")] : []),
     group("Kinds", "kind", report.kinds, (name) => report.kindNames[name]),
   );
   byId("search").addEventListener("input", filter);
@@ -134,13 +165,11 @@ const KEYS = {
   2: () => toggleAction("fold"),
   3: () => toggleAction("drop"),
   a: () => byId("moment").querySelector("[aria-pressed=false]").click(),
+  o: () => showPane(detail.isOutput ? "original" : "output"),
   t: toggleTheme,
   "/": () => byId("search").select(),
   "?": () => byId("keys").showModal(),
-  Escape: () => {
-    const isCovered = isPhone.matches && byId("detail").classList.contains("open");
-    return isCovered ? showSheet(false) : clearFilters();
-  },
+  Escape: () => (address.isSheetOpen ? address.closeSheet() : clearFilters()),
 };
 const ARROWS = { ArrowDown: () => move(1), ArrowUp: () => move(-1) };
 const KEYS_IN = {
@@ -161,7 +190,7 @@ const KEYS_IN = {
     End: () => move(Infinity),
     Enter: () => {
       open(state.selected);
-      byId("original").focus();
+      byId(byId("detail").dataset.pane).focus();
     },
   },
   subject: {},
@@ -177,18 +206,24 @@ addEventListener("keydown", (event) => {
 });
 byId("theme").addEventListener("click", toggleTheme);
 byId("show-keys").addEventListener("click", KEYS["?"]);
-byId("back").addEventListener("click", () => showSheet(false));
+byId("back").addEventListener("click", () => address.closeSheet());
 byId("previous").addEventListener("click", KEYS.k);
 byId("next").addEventListener("click", KEYS.j);
 prefersDark.addEventListener("change", () => map.refresh());
 onSwitch(byId("moment"), (moment) => map.moveTo(moment));
+onSwitch(byId("panes"), showPane);
+byId("show-totals").addEventListener("click", ({ target }) => {
+  showTotalsIf(target.ariaPressed !== "true");
+});
+byId("read-output").hidden = !units.length;
+byId("read-output").addEventListener("click", () => {
+  detail.switchTo("output");
+  open(units[0]);
+});
 
-// The address may name a unit. Otherwise the page opens on the best of its deep folds.
-const named = () => units[/^#(\d+)$/.exec(location.hash)?.[1]];
-addEventListener("hashchange", () => open(named()));
-const folds = units.filter(
-  (unit) => unit.after < unit.before / 2 && unit.originals.some(({ kept }) => kept.length),
-);
-state.selected = named() ?? folds.sort(ORDERS.score)[0];
+// Unless the address names a unit, the page opens on the fold that keeps the most.
+const folds = units.filter((unit) => unit.action === "fold" && unit.after < unit.before / 2);
+state.selected = folds.sort((a, b) => b.after - a.after)[0];
 addFilters();
 filter();
+address.follow();

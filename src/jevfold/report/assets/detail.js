@@ -1,127 +1,167 @@
-// One unit in full: the decision and its reasons, the original, and what the model sees.
+// One unit in full: its original beside what the model sees, or its place in the whole output.
+
+const PANES = ["original", "seen", "output"];
 
 class UnitDetail {
-  #watchers = { original: new Watcher(byId("original")), seen: new Watcher(byId("seen")) };
-  #stops = [];
-  #stop = -1;
-  #folds = []; // the views of what the model sees that hold markers
-  #stopName = "";
+  #watchers = Object.fromEntries(PANES.map((pane) => [pane, new Watcher(byId(pane))]));
+  #views = {}; // for each pane, one for each of its texts
+  #stops = []; // hits or kept passages: each gives its words, and its place in each pane
+  #stop = 0;
+  #shown = {};
 
-  constructor(units) {
-    this.units = units;
-    onSwitch(byId("panes"), (pane) => (byId("detail").dataset.pane = pane));
+  constructor(report) {
+    this.command = report.command;
+    this.output = joined(report.output);
+    fill(byId("output-size"), counted(report.stats.tokens_after, "token"));
     byId("stop-before").addEventListener("click", () => this.visit(-1));
     byId("stop-after").addEventListener("click", () => this.visit(1));
   }
 
-  show(unit, pattern) {
-    for (const [id, watcher] of Object.entries(this.#watchers)) {
-      watcher.observer.disconnect();
-      fill(byId(id)).scrollTop = 0;
-      fill(byId(`${id}-size`));
-    }
-    [this.#stops, this.#stop, this.#stopName] = [[], -1, pattern ? "hit" : "passage"];
-    this.#folds = [];
-    byId("stops").hidden = true;
-    fill(byId("about"), ...(unit ? about(unit) : []));
-    if (!unit) return;
-    this.#showOriginal(unit, pattern);
-    this.#showSeen(unit, pattern);
-    this.visit(1);
+  get isOutput() {
+    return byId("detail").dataset.pane === "output";
   }
 
-  /** Scroll to the next (1) or the previous (-1) hit or kept passage. */
+  /** Between the original and what the model sees, the current hit or passage stays in sight. */
+  switchTo(pane) {
+    const wasOutput = this.isOutput;
+    byId("detail").dataset.pane = pane;
+    press(byId("panes"), pane);
+    if (wasOutput === this.isOutput) this.visit(0);
+    else this.show(this.#shown);
+  }
+
+  show({ unit, pattern, query }) {
+    this.#shown = { unit, pattern, query };
+    for (const pane of PANES) {
+      this.#watchers[pane].observer.disconnect();
+      fill(byId(pane)).scrollTop = 0;
+    }
+    [this.#stops, this.#stop] = [[], 0];
+    fill(byId("about"), ...(unit ? about(unit, this.command, query) : []));
+    fill(byId("original-size"), unit && counted(unit.before, "token"));
+    fill(byId("seen-size"), unit && counted(unit.after, "token"));
+    if (this.isOutput) this.#showOutput(unit, pattern);
+    else if (unit) this.#showUnit(unit, pattern, query);
+    this.visit(0);
+  }
+
+  /** Scroll to the next (1), the previous (-1) or the current (0) hit or kept passage. */
   visit(step) {
     const count = this.#stops.length;
+    byId("stops").hidden = !count;
     if (!count) return;
     this.#stop = (this.#stop + step + count) % count;
-    byId("stops").hidden = false;
-    fill(byId("stop"), `${this.#stopName} ${figure(this.#stop + 1)} of ${figure(count)}`);
-    const { view, offset, id, line } = this.#stops[this.#stop];
-    scrollPane("original", view.elementAt(offset));
-    if (line !== null) this.#follow(id, line);
-  }
-
-  /** Bring the same passage into sight in what the model sees. */
-  #follow(id, line) {
-    const label = new RegExp(`(?<=\\n)\\[${line}(-\\d+| part)?\\]\\n`, "g");
-    for (const view of this.#folds) {
-      const header = view.text.indexOf(`[jevfold ${id}:`);
-      label.lastIndex = header;
-      const found = header >= 0 && label.exec(view.text);
-      if (found) return scrollPane("seen", view.elementAt(found.index + found[0].length));
+    const { isHit, stays, ...places } = this.#stops[this.#stop]();
+    const fate = stays ? "stays" : "leaves";
+    const words = `${isHit ? "hit" : "passage"} ${figure(this.#stop + 1)} of ${figure(count)} `;
+    fill(byId("stop"), words, isHit && make(`span.fate.${fate}`, fate));
+    for (const mark of document.querySelectorAll("mark.current")) mark.classList.remove("current");
+    for (const [pane, place] of Object.entries(places)) {
+      const view = place && this.#views[pane][place.text];
+      if (!view) continue;
+      const element = view.elementAt(place.offset);
+      if (isHit && (stays || pane === "original")) (element.closest("mark") ?? element.querySelector("mark"))?.classList.add("current");
+      scrollPane(pane, element);
     }
   }
 
-  #showOriginal(unit, pattern) {
-    const pane = byId("original");
-    pane.className = `texts ${unit.action}`;
-    fill(byId("original-size"), counted(unit.before, "token"));
-    for (const original of unit.originals) {
-      const { name, text, id, firstLine, whole } = original;
-      const kept = whole ? null : keptRanges(original);
-      const view = new TextView(text, this.#watchers.original, { kept, firstLine, pattern });
-      for (const [at, offset] of view.stops().entries()) {
-        this.#stops.push({ view, offset, id, line: pattern ? null : original.kept[at][0] });
-      }
-      const recall = id && make("span", "archived as ", make("code", id));
-      const fate = recall || (whole && text && make("span", "kept whole"));
-      pane.append(field(name, text ? view.element : make("p.empty", "No readable text."), fate));
-    }
-    if (!unit.originals.length)
-      pane.append(make("p.empty", "An earlier fold, which stays as it is."));
-  }
-
-  #showSeen(unit, pattern) {
-    const pane = byId("seen");
-    const say = (words) => pane.append(make("p.empty", words));
-    const add = (name, text, hasMarkers) => {
-      const view = text && new TextView(text, this.#watchers.seen, { hasMarkers, pattern });
-      if (view && hasMarkers) this.#folds.push(view);
+  #showUnit(unit, pattern, query) {
+    const hits = hitsOf(unit, pattern);
+    this.#views.original = unit.originals.map(({ name, text, id, firstLine, whole, kept }, at) => {
+      const explained = kept.filter(({ why }) => why.length);
+      const captions = explained.map(({ start, why }) => ({ start, words: () => reasons(why) }));
+      const marks = { kept, firstLine, captions, hits: hits.originals[at] };
+      const view = text && new TextView(text, this.#watchers.original, marks);
+      const archived =
+        id && make("span", "will be archived as ", make("code", id === query ? make("mark", id) : id));
+      const fate = archived || (whole && text && make("span", "stays whole"));
+      byId("original").append(field(name, view, "No readable text.", fate));
+      return view;
+    });
+    this.#views.seen = unit.seen.map(({ name, text, isOriginal }, at) => {
+      const marks = { hasMarkers: !isOriginal, hits: hits.seen[at] };
+      const view = text && new TextView(text, this.#watchers.seen, marks);
       const instead = text === null ? "It stays as it is." : "No readable text.";
-      pane.append(field(name, view ? view.element : make("p.empty", instead)));
-    };
-    fill(byId("seen-size"), counted(unit.after, "token"));
-    for (const { name, text } of unit.seen) {
-      const isWhole = typeof text === "number";
-      add(name, isWhole ? unit.originals[text].text : text, !isWhole);
-    }
-    if (unit.note) {
-      add("in a log", unit.note, true);
-    } else if (!unit.seen.length) {
-      say("Nothing.");
-    }
+      byId("seen").append(field(name, view, instead));
+      return view;
+    });
+    const say = (pane, words) => byId(pane).append(make("p.empty", words));
+    if (!unit.originals.length) say("original", "An earlier fold, which stays as it is.");
+    if (!unit.seen.length) say("seen", "Nothing.");
+    this.#stops = pattern ? hitStops(unit, hits) : passageStops(unit);
+  }
+
+  #showOutput(unit, pattern) {
+    const { text, captions } = this.output;
+    const [block, ...extent] = unit?.place ?? [];
+    const [start, end] = extent.map((offset) => captions[block].start + offset);
+    const hits = hitsIn(text, pattern);
+    const marks = { captions, hits, hasMarkers: true, picked: { start, end } };
+    const view = new TextView(text, this.#watchers.output, marks);
+    this.#views.output = [view];
+    byId("output").append(view.element);
+    if (unit?.place) scrollPane("output", view.elementAt(start), 0.15);
+    this.#stops = hits.map((hit) => () => ({
+      isHit: true,
+      stays: true,
+      output: { text: 0, offset: hit.start },
+    }));
+    const next = hits.findIndex((hit) => hit.start >= (start ?? 0));
+    this.#stop = next < 0 ? hits.length - 1 : next;
   }
 }
 
-function scrollPane(id, element) {
+/** The blocks of the output as one text. Their headings are no part of it. */
+function joined(blocks) {
+  let end = 0;
+  const captions = blocks.map(([heading, text]) => {
+    const start = end;
+    end += text.length + 1;
+    return { start, words: () => [heading] };
+  });
+  return { text: blocks.map(([, text]) => `${text}\n`).join(""), captions };
+}
+
+function passageStops(unit) {
+  return unit.originals.flatMap(({ kept }, text) =>
+    kept
+      .filter(({ why }) => why.length)
+      .map((passage) => () => ({
+        original: { text, offset: passage.start },
+        seen: { text: passage.seen, offset: passage.seenStart },
+      })),
+  );
+}
+
+function hitStops(unit, { originals, seen, counted }) {
+  const stop = (text, at) => {
+    const { start, stays } = counted[text][at];
+    if (text >= originals.length) {
+      return { isHit: true, stays, seen: { text: text - originals.length, offset: start } };
+    }
+    const twin = counterpart(unit.originals[text].kept, originals[text], at, seen);
+    return { isHit: true, stays, original: { text, offset: start }, seen: twin };
+  };
+  return counted.flatMap((hits, text) => hits.map((_, at) => () => stop(text, at)));
+}
+
+/** Where the model sees a hit. For one that leaves: the passage next to where it was. */
+function counterpart(kept, hits, at, seenHits) {
+  if (!kept.length) return null;
+  const before = indexAt(kept, hits[at].start);
+  const { start, seen, seenStart } = kept[hits[at].stays ? before : Math.min(before + 1, kept.length - 1)];
+  const earlier = at - hits.findIndex((hit) => hit.start >= start);
+  const twin = hits[at].stays && seenHits[seen].filter((hit) => hit.start >= seenStart)[earlier];
+  return { text: seen, offset: twin ? twin.start : seenStart };
+}
+
+function scrollPane(id, element, shareAbove = 1 / 3) {
   const pane = byId(id);
   const top = element.getBoundingClientRect().top - pane.getBoundingClientRect().top;
-  pane.scrollTop += top - pane.clientHeight / 3;
+  pane.scrollTop += top - pane.clientHeight * shareAbove;
 }
 
-function field(name, content, remark) {
+function field(name, view, instead, remark) {
+  const content = view ? view.element : make("p.empty", instead);
   return make("section", make("h4", make("code", name), remark), content);
-}
-
-function about(unit) {
-  const canBePinned = unit.action !== "keep" && !["thinking", "note"].includes(unit.kind);
-  return [
-    make(
-      "h2",
-      make(`span.badge.${unit.action}`, ACTIONS[unit.action]),
-      make("span", unit.name),
-      unit.failed && make("span.failed", "failed"),
-      make("span.gist", unit.gist),
-      make("small", `unit ${unit.number} · turn ${unit.turn}`),
-    ),
-    make(
-      "p.why",
-      "Score",
-      bars(1, clamp(unit.score, 0, 1)),
-      make("b", unit.score.toFixed(2)),
-      ...unit.reason.split("; ").map((reason) => make("span.reason", reason)),
-      canBePinned && make("span.pin", "To keep it whole: ", make("code", `--keep ${unit.number}`)),
-    ),
-  ];
 }

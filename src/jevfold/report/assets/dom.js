@@ -42,14 +42,22 @@ function bars(under, over) {
   return make("div.bars", bar(under), bar(over));
 }
 
-/** A group of buttons of which one is pressed. */
+/** In a group of buttons of which one is pressed. */
+function press(group, value) {
+  for (const button of group.children) button.ariaPressed = button.value === value;
+}
+
 function onSwitch(group, choose) {
   group.addEventListener("click", ({ target }) => {
-    if (!target.value) return;
-    for (const button of group.children) button.setAttribute("aria-pressed", button === target);
-    choose(target.value);
+    const value = target.closest("button")?.value;
+    if (!value) return;
+    press(group, value);
+    choose(value);
   });
 }
+
+/** Of items in order of `start`: the index of the last that starts by `offset`, or else 0. */
+const indexAt = (items, offset) => lastAtMost(items.length, (at) => items[at].start, offset);
 
 /** The index of the last of `count` ascending values that is at most `wanted`, or else 0. */
 function lastAtMost(count, valueAt, wanted) {

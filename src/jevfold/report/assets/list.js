@@ -8,10 +8,11 @@ class UnitList {
   #track = this.#box.appendChild(make("div"));
   #units = [];
   #selected = null;
+  #tallies = null;
 
   constructor(choose) {
     this.#box.addEventListener("scroll", () => this.#draw());
-    addEventListener("resize", () => this.#draw());
+    new ResizeObserver(() => this.#draw()).observe(this.#box);
     this.#box.addEventListener("click", ({ target }) => {
       const row = target.closest(".row");
       if (row) choose(this.#units[row.ariaPosInSet - 1]);
@@ -22,8 +23,9 @@ class UnitList {
     return Math.ceil(this.#box.clientHeight / ROW_HEIGHT);
   }
 
-  show(units, selected) {
-    [this.#units, this.#selected] = [units, selected];
+  /** During a search, `tallies` has each unit's hits. */
+  show(units, selected, tallies) {
+    [this.#units, this.#selected, this.#tallies] = [units, selected, tallies];
     this.#track.style.height = `${units.length * ROW_HEIGHT}px`;
     const box = this.#box;
     const top = Math.max(units.indexOf(selected), 0) * ROW_HEIGHT;
@@ -43,14 +45,15 @@ class UnitList {
 
   #row(unit, place) {
     const sizes = unit.action === "keep" ? [unit.after] : [unit.before, unit.after];
+    const tally = this.#tallies?.get(unit);
     const swatch = make("i.swatch");
     Object.assign(swatch, { role: "img", ariaLabel: ACTIONS[unit.action] });
     const row = make(
       `div.row.${unit.action}`,
       swatch,
-      make(unit.failed ? "b.failed" : "b", unit.name),
+      make(unit.failed ? "b.failed" : "b", make("bdi", unit.name)),
       make("span.gist", shortPath(unit)),
-      make("span.size", sizes.map(brief).join(" → ")),
+      make("span.size", ...(tally ? tallyWords(tally) : [sizes.map(brief).join(" → ")])),
     );
     Object.assign(row.style, { top: `${place * ROW_HEIGHT}px`, height: `${ROW_HEIGHT}px` });
     return Object.assign(row, {

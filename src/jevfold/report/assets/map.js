@@ -1,10 +1,11 @@
 // The map: one ribbon, wrapped like a line of text, on which each unit is as long as its tokens.
 // Before and after share one scale, so the room that is freed shows as empty track.
 
-const MAP_COLOURS = ["keep", "fold", "fold-pale", "drop", "inset", "ink", "soft"];
+const MAP_COLOURS = ["keep", "fold", "drop", "inset", "ink", "soft"];
 // The gap above each row holds the prompts' marks and, on a map of few rows, labels.
-const MAP_LABELLED = { mostRows: 5, rowHeight: 24, gap: 22 };
+const MAP_LABELLED = { mostRows: 5, rowHeight: 18, gap: 19 };
 const MAP_DENSE = { mostRows: 9, rowHeight: 14, gap: 9 };
+const MAP_WINDOW_SHARE = 0.145; // of the window's height, so that the texts below are in sight
 const MAP_LEAST_LENGTH = 3;
 const MAP_MOVE_MS = 650;
 
@@ -42,8 +43,12 @@ class ConversationMap {
     this.font = `500 11px ${getComputedStyle(canvas).fontFamily}`;
     this.width = canvas.clientWidth;
     const wanted = Math.ceil(Math.sqrt((this.units.length * 150) / this.width));
-    this.rows = clamp(wanted, 3, MAP_DENSE.mostRows);
-    this.isLabelled = this.rows <= MAP_LABELLED.mostRows;
+    const most = (kind) => {
+      const fitting = Math.floor((MAP_WINDOW_SHARE * innerHeight) / (kind.rowHeight + kind.gap));
+      return clamp(fitting, 3, kind.mostRows);
+    };
+    this.isLabelled = wanted <= most(MAP_LABELLED);
+    this.rows = clamp(wanted, 3, most(MAP_DENSE));
     ({ rowHeight: this.rowHeight, gap: this.gap } = this.isLabelled ? MAP_LABELLED : MAP_DENSE);
     this.height = this.rows * (this.rowHeight + this.gap) + 2;
     canvas.style.height = `${this.height}px`;
@@ -113,7 +118,7 @@ class ConversationMap {
     const [pen, colours, length] = [this.#pen, this.colours, end - start];
     const radius = length > 8 ? this.rowHeight / 7 : 0;
     if (unit.action === "fold") {
-      this.#paint(start, end, colours["fold-pale"], radius);
+      this.#paint(start, end, colours.fold, radius);
       // Passages lie where they are in the original, and close up as the map moves to "after".
       const stripes = this.stripes[unit.number];
       const kept = stripes.reduce((total, [from, to]) => total + to - from, 0);
@@ -123,7 +128,7 @@ class ConversationMap {
       for (const [from, to] of stripes) {
         const left = place(from, closed / kept);
         const right = place(to, (closed += to - from) / kept);
-        this.#paint(left, Math.min(Math.max(right, left + 1), end), colours.fold, radius / 2);
+        this.#paint(left, Math.min(Math.max(right, left + 1), end), colours.keep, radius / 2);
       }
     } else {
       this.#paint(start, end, colours[unit.action], radius);
@@ -209,7 +214,7 @@ function keptShares(unit) {
   const shares = [];
   let offset = 0;
   for (const original of unit.originals) {
-    for (const [from, to] of keptRanges(original)) {
+    for (const { start: from, end: to } of original.kept) {
       if (to > from) shares.push([(offset + from) / total, (offset + to) / total]);
     }
     offset += original.text.length;

@@ -7,22 +7,6 @@ const BLOCK_CHARACTERS = 8000;
 const OWN_GUTTER = /^ *(\d{1,7})[→\t]/;
 const MARKER_LINE = /^(» .*|\[(jevfold .*|(\S+ )?\d+(-\d+| part)?)\])$/;
 
-/** The [start, end) offsets of the passages of an original that stay. */
-function keptRanges({ text, firstLine, whole, kept }) {
-  if (whole) return [[0, text.length]];
-  let [line, lineStart, reached] = [firstLine, 0, 0];
-  const startOf = (wanted) => {
-    for (; line < wanted; line++) lineStart = lineEnd(text, lineStart) + 1;
-    return lineStart;
-  };
-  return kept.map(([first, last, stretch]) => {
-    const from = Math.max(startOf(first), reached);
-    const start = stretch === null ? from : Math.max(text.indexOf(stretch, from), from);
-    reached = stretch === null ? lineEnd(text, startOf(last)) : start + stretch.length;
-    return [start, reached];
-  });
-}
-
 function lineEnd(text, from) {
   const end = text.indexOf("\n", from);
   return end < 0 ? text.length : end;
@@ -32,15 +16,17 @@ class TextView {
   #blocks = [];
 
   /**
-   * `kept` holds ranges to mark, and all else is dimmed; null marks and dims nothing.
-   * `firstLine` is null for no line numbers. `hasMarkers` says that jevfold wrote some lines.
+   * `kept` holds ranges to mark as staying, and all else is dimmed; null marks and dims nothing.
+   * `hits` are marked too, and `picked` is one range to point at. Each of `captions` stands above
+   * the line of its `start`. `firstLine` is null for no line numbers. `hasMarkers` says that
+   * jevfold wrote some lines.
    */
   constructor(
     text,
     watcher,
-    { kept = null, firstLine = null, hasMarkers = false, pattern = null },
+    { kept = null, hits, picked = {}, captions = [], firstLine = null, hasMarkers = false },
   ) {
-    Object.assign(this, { text, kept, hasMarkers, pattern });
+    Object.assign(this, { text, kept, hits, picked, captions, hasMarkers });
     this.element = make("div.text");
     this.hasOwnGutter = firstLine !== null && OWN_GUTTER.test(text);
     let line = firstLine ?? 1;
@@ -64,19 +50,13 @@ class TextView {
     if (this.#blocks.length) this.#build(this.#blocks[0]);
   }
 
-  /** The offsets worth a visit: the hits of a search, or without one the kept passages. */
-  stops() {
-    if (!this.pattern) return (this.kept ?? []).map(([start]) => start);
-    return Array.from(this.text.matchAll(this.pattern), (hit) => hit.index);
-  }
-
   /** The element that shows this offset. */
   elementAt(offset) {
-    const at = lastAtMost(this.#blocks.length, (index) => this.#blocks[index].start, offset);
+    const at = indexAt(this.#blocks, offset);
     // Its neighbours are built too, or their true heights would move it out of sight.
     for (const block of this.#blocks.slice(Math.max(at - 1, 0), at + 2)) this.#build(block);
     const { anchors } = this.#blocks[at];
-    return anchors[lastAtMost(anchors.length, (index) => anchors[index].start, offset)].element;
+    return anchors[indexAt(anchors, offset)].element;
   }
 
   /** A block ends after a line, or inside a huge one, but never inside a character. */
@@ -97,7 +77,7 @@ class TextView {
     if (block.anchors) return;
     block.anchors = [];
     const { start: first, end: last } = block;
-    block.kept = this.kept?.filter(([from, to]) => from <= last && to >= first);
+    const captions = this.captions.filter(({ start }) => first <= start && start < last);
     let [start, number] = [first, block.line];
     for (const line of this.text.slice(first, last).replace(/\n$/, "").split("\n")) {
       const beginsLine = start === 0 || this.text[start - 1] === "\n";
@@ -105,41 +85,53 @@ class TextView {
       const row = make("div.line");
       row.dataset.number = gutter?.[1] ?? (beginsLine && !this.hasOwnGutter ? number : "");
       if (this.hasMarkers && MARKER_LINE.test(line)) row.classList.add("marker");
+      if (this.picked.start <= start && start < this.picked.end) row.classList.add("picked");
+      while (captions[0]?.start <= start + line.length) {
+        block.element.append(make("p.caption", ...captions.shift().words()));
+      }
       block.anchors.push({ start, element: row });
       const end = start + line.length - line.endsWith("\r");
-      this.#fillRow(row, start + (gutter?.[0].length ?? 0), end, block);
+      this.#fillRow(row, start + (gutter?.[0].length ?? 0), end, block.anchors);
       block.element.append(row);
       [start, number] = [start + line.length + 1, number + 1];
     }
     block.element.style.height = "";
   }
 
-  #fillRow(row, start, end, { kept, anchors }) {
-    const isKept = kept?.some(([from, to]) => from <= start && end <= to);
-    if (kept) row.classList.add(isKept ? "kept" : "gone");
-    const stretches = isKept ? [] : (kept ?? []).filter(([from, to]) => from < end && to > start);
-    const found = (pattern) =>
-      Array.from(this.text.slice(start, end).matchAll(pattern), ({ 0: text, index }) => [
-        start + index,
-        start + index + text.length,
-      ]);
+  #fillRow(row, start, end, anchors) {
+    const kept = touching(this.kept ?? [], start, end);
+    const isKept = kept.some((range) => range.start <= start && end <= range.end);
+    if (this.kept) row.classList.add(isKept ? "kept" : "gone");
+    const controls = Array.from(this.text.slice(start, end).matchAll(CONTROL), ({ index }) => ({
+      start: start + index,
+      end: start + index + 1,
+    }));
+    const mark = (hit, to) => `mark.${hit.stays ? "stays" : "leaves"}${to === hit.end ? ".end" : ""}`;
     const layers = [
-      ["span.control", found(CONTROL)],
-      ["mark", this.pattern ? found(this.pattern) : []],
-      ["span.kept", stretches],
+      [controls, () => "span.control"],
+      [touching(this.hits, start, end), mark],
+      [isKept ? [] : kept, () => "span.kept"],
     ];
-    const edges = layers.flatMap(([, ranges]) => ranges.flat()).map((at) => clamp(at, start, end));
-    const cuts = [...new Set([start, end, ...edges])].sort((a, b) => a - b);
+    const edges = layers.flatMap(([ranges]) => ranges.flatMap((range) => [range.start, range.end]));
+    const cuts = [...new Set([start, end, ...edges.map((at) => clamp(at, start, end))])];
+    cuts.sort((a, b) => a - b);
     for (const [at, from] of cuts.slice(0, -1).entries()) {
       let node = printable(this.text.slice(from, cuts[at + 1]));
-      for (const [selector, ranges] of layers) {
-        const range = ranges[lastAtMost(ranges.length, (index) => ranges[index][0], from)];
-        if (range && range[0] <= from && from < range[1]) node = make(selector, node);
+      for (const [ranges, selector] of layers) {
+        const range = ranges[indexAt(ranges, from)];
+        const isInside = range && range.start <= from && from < range.end;
+        if (isInside) node = make(selector(range, cuts[at + 1]), node);
       }
       if (typeof node !== "string") anchors.push({ start: from, element: node });
       row.append(node);
     }
   }
+}
+
+/** Of ranges in order, those that reach into or border on this one. */
+function touching(ranges, start, end) {
+  const near = ranges.slice(indexAt(ranges, start), indexAt(ranges, end) + 1);
+  return near.filter((range) => range.start <= end && range.end >= start);
 }
 
 /** Calls back when an element of a scrolling pane comes near the eye. */
