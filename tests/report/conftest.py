@@ -1,18 +1,21 @@
 import json
-import shutil
+from contextlib import ExitStack
 
 import pytest
 
+from rig import browser as browsers
 
-# Playwright holds an event loop while it runs, which would break later tests that start their own.
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+
+@pytest.fixture(scope="module", params=browsers.BROWSERS)
+def browser(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("browser")))
+        try:
+            page = stack.enter_context(browsers.started(request.param, is_dark=True))
+        except browsers.NotInstalledError as error:
+            pytest.skip(str(error))
+        patch.undo()
+        yield page
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def test_it_lists_every_unit_with_its_sizes_and_reason(jevfold, chat):
     for decision, row in zip(report["decisions"], shown.split("\n")[1:], strict=False):
         sizes = [f"{decision[size]:,}" for size in ("tokens_before", "tokens_after")]
         assert row.split()[:4] == [str(decision["unit"]), decision["action"], *sizes]
-        assert row.endswith(decision["reason"])
+        assert row.endswith(" ".join(decision["why_cut"]) or "; ".join(decision["why_kept"]))
     assert f"{report['tokens_before']:,} -> {report['tokens_after']:,} tokens" in shown
     for size in ("tokens_before", "tokens_after"):
         assert sum(kind[size] for kind in report["kinds"]) == report[size]
@@ -69,12 +69,22 @@ def test_what_the_model_sees_is_what_compact_writes(jevfold, chat, size):
         assert unit["seen"] or unit["note"]
 
 
+def test_the_whole_output_is_what_compact_writes(jevfold, chat):
+    written = jevfold("compact", chat, "-t", "3k").json()
+    contents = (block for message in written for block in message["content"])
+    texts = [b.get("text", b.get("content")) for b in contents if b["type"] != "tool_use"]
+    blocks = jevfold("preview", chat, "-t", "3k", "--whole", "--json").json()["blocks"]
+    assert [b["text"] for b in blocks if not b["heading"].startswith("Assistant calls")] == texts
+    shown = jevfold("preview", chat, "-t", "3k", "--whole").out.decode()
+    assert shown == "".join(f"── {block['heading']}\n{block['text']}\n\n" for block in blocks)
+
+
 def test_an_unknown_unit_is_not_found(jevfold, chat):
     outcome = jevfold("preview", chat, "--unit", -1)
     assert outcome.code == Exit.NOT_FOUND and "no unit -1" in outcome.err
 
 
-@pytest.mark.parametrize("more", [[], ["--unit", 0], ["--unit", 1]])
+@pytest.mark.parametrize("more", [[], ["--unit", 0], ["--unit", 1], ["--whole"]])
 def test_escapes_never_reach_the_terminal(jevfold, saved, more):
     shown = jevfold("preview", saved(hostile()), *more).out.decode()
     assert "</script>" in shown and not re.search("[\x00\x07\x1b\u202e]", shown)
