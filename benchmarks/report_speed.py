@@ -1,10 +1,11 @@
-"""Time how a report opens and responds in headless Chromium.
+"""Time how a report opens and responds in a headless browser.
 
-    python benchmarks/report_speed.py [FILE ...] [--runs 3]
+    python benchmarks/report_speed.py [FILE ...] [--runs 3] [--browser firefox]
 
 Without files, three conversations are made from the source of Python's standard library: a million
 tokens in long results, a million in 5,000 units, and a million in one result. It needs the `test`
-extra and `chromium` on PATH, and fails if opening plus the slowest response passes two seconds.
+extra, with `chromium` and `chromedriver` or Firefox and `geckodriver` on PATH. It fails if opening
+plus the slowest response passes two seconds.
 
 Each time is a median, and ends when the next frame is drawn. The floor is the opening of an empty
 conversation's report, in the same run.
@@ -14,7 +15,6 @@ import argparse
 import itertools
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -25,19 +25,22 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from playwright.sync_api import Browser, Page, sync_playwright
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from rig.browser import Page, started
 
 LIMIT_SECONDS = 2.0
 CHARACTERS = 3_000_000  # a little over a million tokens of source
 NEXT_FRAME = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 RESPONSES: dict[str, Callable[[Page], object]] = {
-    "next unit": lambda page: page.keyboard.press("j"),
-    "largest unit": lambda page: page.select_option("#order", "size"),
+    "next unit": lambda page: page.press("j"),
+    "largest unit": lambda page: page.fill("#order", "size"),
     "common search": lambda page: page.fill("#search", "e"),
     "vain search": lambda page: page.fill("#search", "no such words anywhere"),
-    "clear": lambda page: page.keyboard.press("Escape"),
-    "filter": lambda page: page.keyboard.press("3"),
-    "map after": lambda page: page.keyboard.press("a"),
+    "clear": lambda page: page.press("ESCAPE"),
+    "filter": lambda page: page.press("3"),
+    "map after": lambda page: page.press("a"),
+    "whole output": lambda page: page.press("o"),
 }
 
 
@@ -74,18 +77,18 @@ def write_report(source: Path, report: Path) -> tuple[dict[str, Any], float]:
     return json.loads(done.stdout), time.perf_counter() - start
 
 
-def timings(browser: Browser, report: Path, runs: int) -> dict[str, float]:
-    steps = {"open": lambda page: page.goto(report.as_uri())} | RESPONSES
+def timings(page: Page, report: Path, runs: int) -> dict[str, float]:
+    steps = {"open": lambda page: page.driver.get(report.as_uri())} | RESPONSES
     seconds: dict[str, list[float]] = {name: [] for name in steps}
     for _ in range(runs):
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.on("pageerror", lambda error: sys.exit(f"the page failed: {error}"))
+        page.open("about:blank", 1440, 900)
         for name, step in steps.items():
             start = time.perf_counter()
             step(page)
-            page.evaluate(NEXT_FRAME)
+            page.run(NEXT_FRAME)
             seconds[name].append(time.perf_counter() - start)
-        page.close()
+        if faults := page.run("() => faults"):
+            sys.exit(f"the page failed: {faults}")
     return {name: median(times) for name, times in seconds.items()}
 
 
@@ -95,11 +98,11 @@ def main() -> None:
     )
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--browser", choices=("chromium", "firefox"), default="chromium")
     args = parser.parse_args()
-    chromium = shutil.which("chromium") or sys.exit("chromium is not on PATH")
     slowest = 0.0
-    with tempfile.TemporaryDirectory() as name, sync_playwright() as driver:
-        folder, browser = Path(name), driver.chromium.launch(executable_path=chromium)
+    with tempfile.TemporaryDirectory() as name, started(args.browser) as browser:
+        folder = Path(name)
         report, empty = folder / "report.html", folder / "empty.json"
         empty.write_text("[]")
         write_report(empty, report)

@@ -3,11 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from rig import browser as browsers
 
-
-@pytest.fixture(scope="module", params=browsers.BROWSERS)
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request, tmp_path_factory):
+    browsers = pytest.importorskip("rig.browser", reason="needs Selenium")
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("browser")))
         try:

@@ -8,7 +8,6 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-BROWSERS = ("chromium", "firefox")
 _PATIENCE_SECONDS = 60
 _NOTE_FAULTS = """() => {
     window.faults = [];

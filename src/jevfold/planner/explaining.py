@@ -196,7 +196,7 @@ class _Explainer:
             for at in unit.pieces:
                 piece, text = history.pieces[at], history.pieces[at].text
                 is_named = at == unit.target_piece or text in names[unit.number]
-                is_named &= unit.number in self._has_entry and len(text) <= SHORT_CHARS
+                is_named &= len(text) <= SHORT_CHARS
                 is_said = is_named if piece.kind == "argument" else is_receipt(unit)
                 is_told[at] = is_said and piece.kind != "media" and "\n" not in text
         pieces = history.rows.piece

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> Exit:
             )
         document = files.convert(source.document, args.to, setup.options.keep_thinking)
         status("Choosing what to keep...")
-        proposal = proposals.propose(document, setup, args)
+        proposal = proposals.propose(document, setup, args, explains=args.confirm)
     if args.confirm and not _is_confirmed(proposal, source):
         terminal.report("jevfold: not confirmed; nothing was written")
         return Exit.FAILED
