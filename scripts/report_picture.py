@@ -2,8 +2,8 @@
 
     python scripts/report_picture.py
 
-It needs the `test` extra, with `chromium` and `chromedriver` on PATH. The committed picture was made
-with the fonts Inter and JetBrains Mono installed.
+It needs the `test` extra, with `chromium` and `chromedriver` on PATH. The committed picture was
+made with the fonts Inter and JetBrains Mono installed.
 """
 
 import sys

@@ -61,6 +61,8 @@ class _Explainer:
             passages.append(
                 [self._why_kept(_within(bought, *(at + within.start).tolist())) for at in bounds]
             )
+        # Its entry names a call's target anyway, so that is no reason for its passages.
+        bought = [span for span in bought if rows.piece[span.start] != unit.target_piece] or bought
         why_kept = self._why_kept(bought) if decision.action != "drop" else []
         opinion = self._opinion(unit)
         if decision.action == "keep":

@@ -77,6 +77,7 @@ def _unit(unit: UnitView) -> dict[str, Any]:
         "callId": decision.call_id,
         "failed": decision.failed,
         "isInPlace": bool(unit.seen),
+        "isOnlyCounted": not (unit.seen or decision.note),
         "originals": _originals(unit),
         # A text that stays whole is stored once: a number names its place among the originals.
         "seen": [

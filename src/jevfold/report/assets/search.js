@@ -43,7 +43,8 @@ function hitsOf(unit, pattern) {
   const originals = unit.originals.map(({ text, kept }) => hitsIn(text, pattern, kept));
   const seen = unit.seen.map(({ text }) => hitsIn(text, pattern));
   // What the model sees may hold the phrase though no kept stretch does: in a marker, say.
-  const areOwn = !originals.some((hits) => hits.some((hit) => hit.stays));
+  // The line that counts a unit counts many, and is none of its own.
+  const areOwn = !unit.isOnlyCounted && !originals.some((hits) => hits.some((hit) => hit.stays));
   return { originals, seen, counted: [...originals, ...(areOwn ? seen : [])] };
 }
 
