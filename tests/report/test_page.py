@@ -170,6 +170,13 @@ def test_what_an_entry_quotes_stays_though_its_call_is_dropped(report):
         assert page.texts("#original mark.stays") == page.texts("#seen mark.current") == [phrase]
 
 
+def test_a_hit_in_an_earlier_log_counts_once(report, jevfold, saved):
+    once = jevfold("compact", saved(reads("a.py", "b.py", "c.py")), "-t", "3k").json()
+    page, _ = report(once)
+    page.fill("#search", "Read b.py")
+    assert page.texts("#verdict .fate") == ["1 stays"]
+
+
 def test_two_lines_copied_from_the_page_are_found(report):
     numbered = "\n".join(
         f"{at:6}→    {line}" for at, line in enumerate(listing("a").split("\n"), 1)

@@ -147,6 +147,14 @@ def test_a_pin_that_names_nothing_is_pointed_out(jevfold, chat, command):
     assert "--keep Raed names nothing" in err and "Grep" not in err
 
 
+@pytest.mark.parametrize("pin", ["a.py", "1"])
+def test_a_pin_brings_back_what_an_earlier_compaction_folded(jevfold, saved, pin):
+    jevfold("compact", saved(reads("a.py", "b.py", "c.py")), "-t", "6k", "-o", "once.json")
+    outcome = jevfold("compact", "once.json", "-t", "5500", "--keep", pin)
+    assert any(listing("file0") in text for text in strings(outcome.json()))
+    assert "names nothing" not in outcome.err
+
+
 def test_a_path_pins_the_shell_command_that_reads_it(jevfold, saved):
     path = saved(story(("Bash", {"command": "cat src/a.py | head -400"}, listing("a"))))
     outcome = jevfold("compact", path, "-t", 200, "--keep", "src/a.py")

@@ -12,8 +12,6 @@ from jevfold.archive import own_archive
 from jevfold.cli.flags import Setup
 from jevfold.core.options import pin_names
 from jevfold.core.plan import Plan
-from jevfold.core.units import read_history
-from jevfold.core.view import Part
 from jevfold.files import Document
 from jevfold.session import Session
 from jevfold.session.origin import origin_of
@@ -45,20 +43,19 @@ def propose(
     session = Session(origin or conversation, archive, setup.settings, setup.judge)
     plan = session.propose(document.view, explains=explains).plan
     warnings = [*document.warnings, *plan.stats.warnings]
-    for pin in _idle_pins(args.keep, document.view.parts, plan):
+    for pin in _idle_pins(args.keep, plan):
         warnings.append(f"--keep {pin} names nothing to keep")
     return FilePlan(plan, conversation, origin, warnings)
 
 
-def _idle_pins(keep: Sequence[str], parts: Sequence[Part], plan: Plan) -> list[str]:
-    units = read_history(parts, {}).units if keep else []  # they know the files of shell commands
+def _idle_pins(keep: Sequence[str], plan: Plan) -> list[str]:
     return [
         pin
         for pin in keep
         if not any(
             pin_names(pin, decision.unit, decision.call_id, decision.tool, target)
-            for decision, unit in zip(plan.decisions, units, strict=True)
-            if decision.action == "keep"
-            for target in (decision.target, unit.path)
+            for decision in plan.decisions
+            if decision.kind not in ("thinking", "note")
+            for target in (decision.target, decision.path)
         )
     ]

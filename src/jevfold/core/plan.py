@@ -50,6 +50,8 @@ class Decision(NamedTuple):
     log: str = ""
     """The id of the log or note that stands for it, if it has no place of its own any more."""
     failed: bool = False
+    path: str = ""
+    """The file that a call acts on, which for a shell command is not its target."""
 
 
 class Explanation(NamedTuple):

@@ -151,6 +151,7 @@ def _decision(
         excerpts,
         parts=tuple(unit.parts),
         failed=unit.failed,
+        path=unit.path,
     )
 
 

@@ -99,11 +99,17 @@ def unit_views(parts: Sequence[Part], plan: Plan) -> list[UnitView]:
     headers = {log.text.partition("\n")[0] for log in plan.edits.logs.values()}
     headers.update(note for placed in plan.edits.notes.values() for note in placed)
     header_of = {found[1]: header for header in headers if (found := MARKER.match(header))}
-    views = []
+    views: list[UnitView] = []
+    told: set[int] = set()
     for decision in plan.decisions:
         staying = () if decision.log or decision.action == "drop" else decision.parts
         seen = [field for index in staying for field in _fields(index, parts[index], plan.edits)]
         note = decision.note or header_of.get(decision.log, "")
+        # The units of an earlier log that stays share its parts. The first of them shows it.
+        if told.intersection(staying) and (found := MARKER.match(seen[-1].text or "")):
+            seen, note = [], found.string.partition("\n")[0]
+            decision = decision._replace(log=found[1])
+        told.update(staying)
         views.append(UnitView(decision, seen, note, explanation_of(decision, plan)))
     return views
 

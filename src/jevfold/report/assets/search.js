@@ -50,6 +50,7 @@ function hitsOf(unit, pattern) {
 
 /** How many hits stay and leave, or null for none. A whole id counts as one hit. */
 function tally(unit, pattern, query) {
+  if (unit.isOnlyCounted && unit.action === "keep") return null; // an earlier log holds its hits
   const counts = { stay: 0, leave: 0 };
   for (const hits of hitsOf(unit, pattern).counted) {
     for (const hit of hits) counts[hit.stays ? "stay" : "leave"]++;
