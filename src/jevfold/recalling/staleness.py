@@ -5,8 +5,9 @@ the ids of its long texts. Calls that are still in view are not in them, but the
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 from jevfold.archive import Reader
@@ -93,13 +94,14 @@ class Timeline:
         self._reader = reader
         self._lines = list(dict.fromkeys(line for one in listings for line in calls_listed(one)))
         self._calls: dict[int, _Call] = {}
+        self._positions: dict[str, list[int]] = {}
 
     def standing(self, original: Original, line: str, line_number: int) -> Standing:
         """`line` is the one that the hit is about."""
-        own = self._calls_naming(OPENING + original.id) or self._calls_with_input(original)
-        if not own:
+        own = chain(self._calls_naming(OPENING + original.id), self._calls_with_input(original))
+        position, call = next(own, (-1, None))
+        if call is None:
             return Standing()
-        position, call = own.popitem()
         if call.action.path and call.action.kind in FILE_KINDS and not call.has_failed:
             is_input = original.kind == "argument"
             line = line.lstrip("+- ") if is_input else line  # as a patch marks it
@@ -109,38 +111,40 @@ class Timeline:
         is_output = call.result_id == original.id
         return self._of_command(call, position) if is_output else Standing(position=position)
 
-    def _calls_naming(self, text: str) -> dict[int, _Call]:
-        """By position."""
-        needle = json.dumps(text, ensure_ascii=False)[1:-1]
-        found = [at for at, line in enumerate(self._lines) if needle in line]
-        for at in set(found) - self._calls.keys():
-            self._calls[at] = _Call(self._lines[at], self._reader)
-        return {at: self._calls[at] for at in found}
+    def _calls_naming(self, text: str) -> Iterator[tuple[int, _Call]]:
+        """The newest first, each with its position."""
+        if text not in self._positions:
+            needle = json.dumps(text, ensure_ascii=False)[1:-1]
+            self._positions[text] = [at for at, line in enumerate(self._lines) if needle in line]
+        for at in reversed(self._positions[text]):
+            if at not in self._calls:
+                self._calls[at] = _Call(self._lines[at], self._reader)
+            yield at, self._calls[at]
 
-    def _calls_with_input(self, original: Original) -> dict[int, _Call]:
+    def _calls_with_input(self, original: Original) -> Iterator[tuple[int, _Call]]:
         """A listing names a call's arguments one by one, and not the text that joins them."""
         source = original.source.rpartition(" (")[0]
         if original.kind != "argument" or not (target := source.partition(" ")[2]):
-            return {}
-        for at, call in reversed(self._calls_naming(target).items()):
+            return
+        for at, call in self._calls_naming(target):
             values = call.arguments.values() if call.source == source else ()
             texts = [text for text in values if isinstance(text, str) and text != target]
             if texts and all(text in original.text for text in texts):
-                return {at: call}
-        return {}
+                yield at, call
 
     def _of_command(self, call: _Call, position: int) -> Standing:
         command = call.action.script
-        runs = self._calls_naming(command).values() if command else ()
-        last = next((run for run in reversed(list(runs)) if run.action.script == command), call)
+        runs = self._calls_naming(command) if command else ()
+        last = next((run for _, run in runs if run.action.script == command), call)
         if last.result_id in (call.result_id, None):
             return Standing("", command, position)
         return Standing("", command, position, f"run again later, see id {last.result_id}", True)
 
     def _of_file(self, path: str, position: int, line: str, line_number: int) -> Standing:
         is_edited, remover = False, None
-        for at, call in self._calls_naming(path.rpartition("/")[2]).items():
-            if at < position or call.has_failed or not is_same_file(path, call.action.path):
+        calls = self._calls_naming(path.rpartition("/")[2])
+        for at, call in reversed([*takewhile(lambda pair: pair[0] >= position, calls)]):
+            if call.has_failed or not is_same_file(path, call.action.path):
                 continue
             is_edited |= at > position and call.action.kind is not ToolKind.READ
             is_there = call.leaves(line, line_number) if len(line) >= _TELLING_CHARACTERS else None
