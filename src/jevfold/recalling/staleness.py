@@ -20,7 +20,7 @@ from jevfold.core.agents.tools import (
     replaced_texts,
     source_of_call,
 )
-from jevfold.core.listing import calls_listed
+from jevfold.core.listing import Originals, calls_listed
 from jevfold.core.markers import MARKER, OPENING
 from jevfold.core.original import Original
 from jevfold.core.unfolding import unfold_argument
@@ -42,10 +42,11 @@ class Standing(NamedTuple):
 
 
 class _Call:
-    """One line of a listing. Its long texts are fetched when they are first needed."""
+    """One line of a listing. Its long texts must be fetched into `originals` before use."""
 
-    def __init__(self, line: str, reader: Reader) -> None:
-        fields, self._reader = json.loads(line), reader
+    def __init__(self, line: str, originals: Originals) -> None:
+        fields, self._originals = json.loads(line), originals
+        self.ids = MARKER.findall(line)
         self.tool, self._input = fields["tool"], fields["input"]
         self.has_failed = "failed" in fields
         self.result_id = _first_id(fields.get("failed") or fields.get("result") or [])
@@ -57,9 +58,7 @@ class _Call:
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        ids = MARKER.findall(json.dumps(self._input))
-        originals = self._reader.get(ids) if ids else {}
-        return {key: unfold_argument(value, originals) for key, value in self._input.items()}
+        return {key: unfold_argument(value, self._originals) for key, value in self._input.items()}
 
     @property
     def id_of_new_text(self) -> str | None:
@@ -81,8 +80,8 @@ class _Call:
     def _texts(self) -> tuple[str, list[str]]:
         """What it shows of the file or puts there, and what it takes out."""
         if self.action.kind is ToolKind.READ:
-            copies = self._reader.get([self.result_id]) if self.result_id else {}
-            return "".join(copy.text for copy in copies.values()), []
+            copy = self._originals.get(self.result_id or "")
+            return copy.text if copy else "", []
         olds = filter(None, map(str.strip, replaced_texts(self.tool, self.arguments)))
         return "\n".join(new_texts(self.action, self.arguments)), list(olds)
 
@@ -95,6 +94,7 @@ class Timeline:
         self._lines = list(dict.fromkeys(line for one in listings for line in calls_listed(one)))
         self._calls: dict[int, _Call] = {}
         self._positions: dict[str, list[int]] = {}
+        self._originals: dict[str, Original] = {}
 
     def standing(self, original: Original, line: str, line_number: int) -> Standing:
         """`line` is the one that the hit is about."""
@@ -105,6 +105,7 @@ class Timeline:
         if call.action.path and call.action.kind in FILE_KINDS and not call.has_failed:
             is_input = original.kind == "argument"
             line = line.lstrip("+- ") if is_input else line  # as a patch marks it
+            self._fetch([call])
             is_of_file = is_input or call.leaves(line, line_number)  # and not of a receipt
             found = self._of_file(call.action.path, position, line * bool(is_of_file), line_number)
             return found._replace(is_read=call.action.kind is ToolKind.READ)
@@ -118,16 +119,22 @@ class Timeline:
             self._positions[text] = [at for at, line in enumerate(self._lines) if needle in line]
         for at in reversed(self._positions[text]):
             if at not in self._calls:
-                self._calls[at] = _Call(self._lines[at], self._reader)
+                self._calls[at] = _Call(self._lines[at], self._originals)
             yield at, self._calls[at]
+
+    def _fetch(self, calls: Iterable[_Call]) -> None:
+        if ids := {id for call in calls for id in call.ids} - self._originals.keys():
+            self._originals.update(self._reader.get(ids))
 
     def _calls_with_input(self, original: Original) -> Iterator[tuple[int, _Call]]:
         """A listing names a call's arguments one by one, and not the text that joins them."""
         source = original.source.rpartition(" (")[0]
         if original.kind != "argument" or not (target := source.partition(" ")[2]):
             return
-        for at, call in self._calls_naming(target):
-            values = call.arguments.values() if call.source == source else ()
+        calls = {at: call for at, call in self._calls_naming(target) if call.source == source}
+        self._fetch(calls.values())
+        for at, call in calls.items():
+            values = call.arguments.values()
             texts = [text for text in values if isinstance(text, str) and text != target]
             if texts and all(text in original.text for text in texts):
                 yield at, call
@@ -141,15 +148,19 @@ class Timeline:
         return Standing("", command, position, f"run again later, see id {last.result_id}", True)
 
     def _of_file(self, path: str, position: int, line: str, line_number: int) -> Standing:
-        is_edited, remover = False, None
-        calls = self._calls_naming(path.rpartition("/")[2])
-        for at, call in reversed([*takewhile(lambda pair: pair[0] >= position, calls)]):
-            if call.has_failed or not is_same_file(path, call.action.path):
-                continue
-            is_edited |= at > position and call.action.kind is not ToolKind.READ
-            is_there = call.leaves(line, line_number) if len(line) >= _TELLING_CHARACTERS else None
-            if is_there is not None:
-                remover = None if is_there else remover or call
+        naming = self._calls_naming(path.rpartition("/")[2])
+        calls = [
+            call
+            for _, call in takewhile(lambda pair: pair[0] >= position, naming)
+            if not call.has_failed and is_same_file(path, call.action.path)
+        ]
+        is_edited, remover = any(c.action.kind is not ToolKind.READ for c in calls[:-1]), None
+        if len(line) >= _TELLING_CHARACTERS:
+            self._fetch(calls)
+            for call in calls:  # back to the last one that had the line
+                if is_there := call.leaves(line, line_number):
+                    break
+                remover = remover if is_there is None else call
         if remover is None:
             return Standing(path, "", position, "edited since" * is_edited)
         why = f"see id {remover.id_of_new_text}" if remover.id_of_new_text else "edited since"

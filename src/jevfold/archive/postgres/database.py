@@ -49,8 +49,7 @@ class PostgresDatabase:
             if self._exists(db):
                 yield db
                 return
-        with empty_tables() as empty:
-            yield empty
+        yield empty_tables()
 
     @contextmanager
     def writing(self, patience: float = PATIENCE_SECONDS) -> Iterator[Tables]:

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from types import EllipsisType
+from typing import cast
 from urllib.parse import quote
 
 from jevfold.archive.protocols import AnyPath
@@ -50,6 +51,7 @@ _TROUBLE = {
 _LIKE_A_CONNECTION = re.compile(r"\bpostgres(?:ql)?:[/\\]|(?:^|[/\\ ])(?:host|dbname|password)=")
 # Closing any descriptor of a file drops the process's locks on it, another thread's included.
 _CREATING = threading.Lock()
+_OF_THREAD = threading.local()
 
 
 class SqliteArchive(Store):
@@ -105,8 +107,7 @@ class _Database(ABC):
             if version := self._format(db):
                 yield Format1Tables(connection) if version == 1 else db
                 return
-        with empty_tables() as empty:
-            yield empty
+        yield empty_tables()
 
     @contextmanager
     def writing(self, patience: float = PATIENCE_SECONDS) -> Iterator[SqliteTables]:
@@ -224,13 +225,14 @@ class _Memory(_Database):
             yield self._db
 
 
-@contextmanager
-def empty_tables() -> Iterator[SqliteTables]:
-    """What is read in place of an archive that was never written."""
-    with closing(_in_memory()) as connection:
-        empty = SqliteTables(connection)
+def empty_tables() -> SqliteTables:
+    """What is read in place of an archive that was never written. Each thread makes it once."""
+    if not hasattr(_OF_THREAD, "empty"):
+        empty = SqliteTables(connection := _in_memory())
         empty.create()
-        yield empty
+        weakref.finalize(empty, connection.close).atexit = False
+        _OF_THREAD.empty = empty
+    return cast(SqliteTables, _OF_THREAD.empty)
 
 
 def _in_memory() -> sqlite3.Connection:
