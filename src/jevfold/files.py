@@ -65,6 +65,13 @@ def load(source: str | os.PathLike[str]) -> Document:
         return _document(_with_parents(parse_json(_read(source)), Path(source)))
 
 
+def records_of(path: Path) -> list[dict[str, Any]]:
+    """Those of a log. A Codex fork's begin with its parent's."""
+    with _naming(path):
+        parsed = _with_parents(parse_json(_read(path)), path)
+    return parsed.records if isinstance(parsed, JsonLines) else []
+
+
 def read_bytes(source: str | os.PathLike[str]) -> bytes:
     with _naming(source):
         return _read(source)

@@ -134,6 +134,16 @@ class Client(Agent):
             finally:
                 self.kill()
 
+    def close(self):
+        self.stop_proxy()
+        super().close()
+
+    def stop_proxy(self):
+        with suppress(OSError):  # it never started, or has ended
+            name = self.home / "jevfold" / "proxy.pid"
+            os.kill(int(name.read_text().split()[0]), signal.SIGKILL)
+            name.unlink()
+
     def kill(self):
         with suppress(ProcessLookupError):  # npm's program is a wrapper around the real one
             os.killpg(self.process.pid, signal.SIGKILL)

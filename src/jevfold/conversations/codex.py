@@ -15,9 +15,12 @@ def place() -> Path:
     return codex_folder() / "sessions"
 
 
+def rollouts(folder: Path) -> dict[str, Path]:
+    """By thread. While one is there both plain and packed, the plain one counts."""
+    paths = sorted(folder.rglob("rollout-*"), key=str, reverse=True)
+    return {name[1]: path for path in paths if (name := _NAME.fullmatch(path.name))}
+
+
 def find(project: Path | None) -> Iterator[LocalConversation]:
-    # Sorted so that, while a rollout is there both plain and packed, the plain one wins.
-    paths = sorted(place().rglob("rollout-*"), key=str, reverse=True)
-    files = {name[1]: path for path in paths if (name := _NAME.fullmatch(path.name))}
-    found = in_files("codex", files.items(), project)
+    found = in_files("codex", rollouts(place()).items(), project)
     return (one for one in found if not _OF_A_SUBAGENT.search(head(one.path)))

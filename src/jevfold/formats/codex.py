@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jevfold.core.agents.voices import voice_of_user_text
 from jevfold.core.view import Voice
+from jevfold.formats import codex_kept
 from jevfold.formats.openai.responses import CALLS, OUTPUTS, answered_by, type_of
 from jevfold.formats.openai.tools import FAILED
 from jevfold.formats.repairs import NO_RESULT, ORPHANS, TRAILING_THINKING, UNANSWERED
@@ -61,6 +62,11 @@ def continued(parent: Sequence[Record], fork: Sequence[Record]) -> list[Record]:
 
 def stretches(records: Sequence[Record]) -> Iterator[list[Record]]:
     """The model's history just before each compaction, and at the end."""
+    return map(codex_kept.unpacked, stored_histories(records))
+
+
+def stored_histories(records: Sequence[Record]) -> Iterator[list[Record]]:
+    """The same as Codex holds it, with jevfold's own compaction item."""
     history = _History()
     for record in records:
         type, payload = record.get("type"), _payload(record)

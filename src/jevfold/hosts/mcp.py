@@ -1,7 +1,7 @@
-"""The recall tool over MCP. Its scope is fixed at the start, and no argument can widen it."""
+"""The recall tool over MCP. The host sets its scope, and no argument can widen it."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +10,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from jevfold.archive import Reader
+from jevfold.errors import JevfoldError
 from jevfold.recalling import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, media_from, page_from
 
 _FAILED = "Recall failed: "
@@ -21,8 +22,8 @@ _TOOL = types.Tool(
 )
 
 
-def serve(reader: Reader) -> None:
-    """Answer on stdin and stdout until the client leaves."""
+def serve(reader_for: Callable[[Mapping[str, Any]], Reader]) -> None:
+    """Answer on stdin and stdout until the client leaves. `reader_for` gets a call's `_meta`."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_TOOL])
@@ -30,6 +31,10 @@ def serve(reader: Reader) -> None:
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name != TOOL_NAME:
             return _text(f"{_FAILED}the only tool is {TOOL_NAME}.")
+        try:
+            reader = reader_for(call.meta or {})
+        except JevfoldError as error:
+            return _text(f"{_FAILED}{error}.")
         return await asyncio.to_thread(_answer, reader, call.arguments or {})
 
     server = Server(

@@ -32,5 +32,6 @@ def run(args: argparse.Namespace) -> Exit:
         if project and not project.is_dir():
             raise UsageError(f"{project} is no folder")
         terminal.report(f"jevfold: nothing is archived yet for {project or args.conversation}")
-    serve(archive.owner_view(project) if project else OneConversation(archive, args.conversation))
+    reader = archive.owner_view(project) if project else OneConversation(archive, args.conversation)
+    serve(lambda _: reader)
     return Exit.OK

@@ -180,7 +180,10 @@ class ResponsesView(ItemsView):
         item.update(call)
 
     def _log_items(self, log: Log) -> list[Any]:
-        call: dict[str, Any] = {"type": "function_call", "call_id": log.id, "name": log.tool}
+        namespace, _, name = log.tool.rpartition(".")  # no function's own name can hold a dot
+        call: dict[str, Any] = {"type": "function_call", "call_id": log.id, "name": name}
+        if namespace:
+            call["namespace"] = namespace
         if signed := self._signed_data:
             call["provider_data"] = {"model": signed.get("model"), "thought_signature": UNSIGNED}
         return [call | {"arguments": write_arguments("", log.arguments)}, self._log_result(log, {})]

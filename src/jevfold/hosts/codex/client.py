@@ -1,0 +1,70 @@
+"""What the proxy does for Codex alone: name its threads, and answer its requests for a summary."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jevfold.api import Compaction
+from jevfold.formats import codex_kept
+from jevfold.hosts.codex import notices
+from jevfold.hosts.proxy import events
+from jevfold.hosts.proxy.apis import Json
+from jevfold.hosts.proxy.clients import Client, Names, Request
+
+RECALL_TOOL = "mcp__jevfold.recall"
+THREAD_HEADER = "thread-id"
+_TRIGGER = "compaction_trigger"
+
+
+class Codex(Client):
+    def __init__(self, folds: bool = True) -> None:
+        """If it never `folds`, a request for a summary goes to the API."""
+        self._folds = folds
+        self._asked: dict[str, str] = {}
+        """By thread, the trigger of the compaction that Codex is waiting for."""
+
+    def names(self, request: Request) -> Names:
+        """With no digest of the credentials: they are all one user's, and a sign-in renews them."""
+        headers = request.headers
+        if THREAD_HEADER not in headers:
+            return super().names(request)
+        forked_from = _metadata(request).get("forked_from_thread_id")
+        return Names(headers[THREAD_HEADER], forked_from or headers.get("x-codex-parent-thread-id"))
+
+    def own_recall_tool(self, request: Request) -> str:
+        return RECALL_TOOL
+
+    def history(self, request: Request, conversation: str) -> list[Any]:
+        """The trigger stays, so that the API writes its own summary if folding fails."""
+        return codex_kept.unpacked(request.body["input"])
+
+    def answer(
+        self, request: Request, conversation: str, compact: Callable[[], list[Any]]
+    ) -> list[Json] | None:
+        if not (self._folds and any(map(_is_trigger, request.body["input"][-1:]))):
+            return None
+        self._asked[conversation] = _metadata(request).get("compaction", {}).get("trigger", "auto")
+        try:
+            kept = [item for item in compact() if not _is_trigger(item)]
+        finally:
+            untold = self._asked.pop(conversation, None)
+        if untold:
+            notices.leave(conversation, untold, "skipped", "Nothing is worth folding.")
+        response = {"id": "resp_jevfold"}
+        return [
+            {"type": "response.created", "response": response},
+            {"type": "response.output_item.done", "item": codex_kept.packed(kept)},
+            {"type": "response.completed", "response": response},
+        ]
+
+    def compacted(self, conversation: str, compaction: Compaction) -> None:
+        stats = compaction.stats
+        line = f"{stats.tokens_before:,} → {stats.tokens_after:,} tokens; {stats.what_left()}"
+        notices.leave(conversation, self._asked.pop(conversation, "auto"), "folded", line)
+
+
+def _is_trigger(item: Json) -> bool:
+    return item.get("type") == _TRIGGER
+
+
+def _metadata(request: Request) -> Json:
+    return events.object_in(request.headers.get("x-codex-turn-metadata", "").encode()) or {}

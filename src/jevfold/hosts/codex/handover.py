@@ -1,0 +1,88 @@
+"""Before uninstalling, make each conversation one that Codex can go on with alone.
+
+A rollout may hold our compaction item, which the API cannot read, or more history than a window
+takes, which the proxy had folded. So it gets one more record: a compaction to what the proxy would
+send. The records before it stay as they are.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from jevfold import files
+from jevfold.archive import own_archive
+from jevfold.conversations.codex import rollouts
+from jevfold.errors import JevfoldError
+from jevfold.formats import codex, codex_kept
+from jevfold.hosts.codex.client import RECALL_TOOL
+from jevfold.hosts.loop import Compactor
+from jevfold.settings import load
+from jevfold.settings.home import codex_folder
+
+
+def open_threads() -> list[str]:
+    """Those that a running Codex may write to."""
+    locks = (codex_folder() / "thread-writer-locks").glob("[!.]*.lock")
+    return [lock.stem for lock in locks if _is_locked(lock)]
+
+
+def hand_over() -> Iterator[str]:
+    """Yields what went wrong with each rollout that could not be handed over."""
+    for folder in codex.FOLDERS:
+        for thread, path in rollouts(codex_folder() / folder).items():
+            try:
+                _hand_over(thread, path)
+            except (JevfoldError, OSError) as error:
+                yield str(error)
+
+
+def _hand_over(thread: str, path: Path) -> None:
+    is_archived = False
+    with suppress(JevfoldError):
+        is_archived = own_archive(read_only=True).holds(thread)
+    data = files.read_bytes(path)
+    if not (is_archived or codex_kept.PREFIX.encode() in data or b'"history_base":{' in data):
+        return
+    records = files.records_of(path)
+    *_, stored = codex.stored_histories(records)
+    history = codex_kept.unpacked(stored)
+    if is_archived:
+        with suppress(JevfoldError):  # unfolded, it may still fit
+            settings = load(project=None)
+            compactor = Compactor(
+                window_tokens=settings.proxy.window_tokens,
+                auto_recall=False,
+                recall_name=RECALL_TOOL,
+                settings=settings,
+            )
+            history = compactor.prepare(history, thread)
+    if history != stored:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        ordinals = [record["ordinal"] for record in records if "ordinal" in record]
+        record = {"timestamp": now, **({"ordinal": max(ordinals) + 1} if ordinals else {})}
+        record |= {"type": "compacted", "payload": {"message": "", "replacement_history": history}}
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        # Codex reads a plain rollout in preference to a packed one.
+        plain = path.with_name(path.name.removesuffix(".zst"))
+        files.write(plain, data + b"\n" * (not data.endswith(b"\n")) + line, private=False)
+        if plain != path:
+            path.unlink()
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            if sys.platform == "win32":  # where a lock forbids reading
+                file.read(1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return True
+    except FileNotFoundError:
+        pass
+    return False

@@ -1,0 +1,101 @@
+"""Answer one of Codex's hooks: JSON on stdin, and JSON on stdout.
+
+Codex starts it for every request and call, so it imports only what the event needs.
+"""
+
+import json
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jevfold.errors import JevfoldError, UsageError
+from jevfold.hosts.codex import notices, process
+from jevfold.hosts.codex.state import Route, saved_route
+
+Event = Mapping[str, Any]
+Answer = dict[str, Any]
+
+MATCHERS = {
+    "UserPromptSubmit": None,
+    "PreModelRequest": None,
+    "PreToolUse": "Bash|apply_patch",
+    "PostCompact": None,
+    "Stop": None,
+    "SubagentStop": None,
+}
+"""The events that are hooked, and for which tools."""
+
+
+def answer(event: Event, route: Route) -> Answer:
+    name, thread = event["hook_event_name"], event.get("agent_id") or event["session_id"]
+    if name == "PreModelRequest":  # also before each retry. Codex ignores what it answers.
+        with suppress(JevfoldError):
+            process.ensure_running(route)
+        return {}
+    if name == "UserPromptSubmit":
+        return _at_prompt(route)
+    guarded = _guard(event, thread) if name == "PreToolUse" else {}
+    return guarded | _notice(event, thread)
+
+
+def _at_prompt(route: Route) -> Answer:
+    """Without the proxy Codex would wait for ever, or send its key to whoever has the port."""
+    try:
+        process.ensure_running(route)
+    except (JevfoldError, OSError) as error:
+        advice = "Run `jevfold install codex` or `jevfold uninstall codex`, and restart Codex."
+        return {"decision": "block", "reason": f"jevfold: {error}. {advice}"}
+    return {}
+
+
+def _guard(event: Event, thread: str) -> Answer:
+    from dataclasses import replace
+
+    from jevfold.archive import own_archive
+    from jevfold.session import Session
+    from jevfold.session.visible import Visible
+    from jevfold.settings import load
+
+    session = Session(thread, archive := own_archive())
+    if not archive.holds(thread):
+        return {}
+    with suppress(UsageError):  # the settings may name tools, but are not needed
+        session = replace(session, settings=load(project=None))
+
+    def in_view() -> Visible:
+        from jevfold.hosts.loop.stored_view import StoredView
+
+        return StoredView(archive, thread, session.settings.tool_kinds).current()
+
+    tool, given = event["tool_name"], event["tool_input"]
+    arguments = {"input": given["command"]} if tool == "apply_patch" else given
+    if refusal := session.refusal(tool, arguments, in_view, Path(event["cwd"])):
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": refusal}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
+    return {}
+
+
+def _notice(event: Event, thread: str) -> Answer:
+    if not (line := notices.take(thread)):
+        return {}
+    from jevfold.archive import own_archive
+
+    with suppress(JevfoldError):  # the line may be about this very fault
+        path = event.get("agent_transcript_path") or event.get("transcript_path")
+        if path and (archive := own_archive()).holds(thread):
+            archive.note_transcript(thread, path, event["cwd"])  # its originals last as long
+    return {"systemMessage": f"jevfold: {line}"}
+
+
+def main() -> None:
+    """If it fails, Codex goes on as if there were no hook."""
+    event, route = json.loads(sys.stdin.buffer.read()), saved_route()
+    with suppress(JevfoldError):  # the proxy meets the same fault, and tells the user once
+        if route and (found := answer(event, route)):
+            print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main()

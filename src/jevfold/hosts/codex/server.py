@@ -1,0 +1,80 @@
+"""The proxy that the hook starts. It runs until `jevfold install` or `uninstall` stops it."""
+
+import os
+import secrets
+import sys
+from dataclasses import replace
+
+from starlette.responses import PlainTextResponse
+from starlette.types import Receive, Scope, Send
+
+from jevfold import files
+from jevfold.archive import MemoryArchive, own_archive
+from jevfold.core.limits import MAX_BYTES
+from jevfold.errors import JevfoldError
+from jevfold.hosts.codex import notices, process
+from jevfold.hosts.codex.client import THREAD_HEADER, Codex
+from jevfold.hosts.codex.state import HOST, Route, route_file, saved_route
+from jevfold.hosts.proxy.app import PREFIX, Proxy
+from jevfold.hosts.serving import listening
+from jevfold.hosts.serving.access import Access
+from jevfold.hosts.serving.backlog import Backlog
+from jevfold.hosts.serving.gate import Gate, visit_of
+from jevfold.settings import Settings, load
+from jevfold.settings.proxy import ProxySettings
+
+_MOST_REQUESTS = 256
+_NEVER_FOLDING = Settings(pace="late", proxy=ProxySettings(window_tokens=10**9, auto_recall=False))
+
+
+class App:
+    """Nobody restarts it, so it reads the settings for each request."""
+
+    def __init__(self, route: Route) -> None:
+        self.name = f"{os.getpid()} {secrets.token_hex()}"
+        self._route = route
+        self._plain = Proxy(self._routed(_NEVER_FOLDING), MemoryArchive(), [Codex(folds=False)])
+        self._newest: tuple[Settings, Proxy] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == process.NAME_PATH:
+            return await PlainTextResponse(self.name)(scope, receive, send)
+        visit = visit_of(scope)
+        try:
+            proxy, fault = self._configured(), ""
+        except JevfoldError as error:
+            proxy, fault = self._plain, str(error)
+        await proxy(scope, receive, send)
+        fault = fault or (visit.fault if visit.facts["fallbacks"] else "")
+        if fault and (thread := visit.headers.get(THREAD_HEADER)):
+            line = f"Not folding, so Codex may write its own summary: {fault}"
+            notices.leave(thread, "auto", "failed", line)
+        return None
+
+    def _configured(self) -> Proxy:
+        settings = self._routed(load(project=None))
+        if self._newest is None or self._newest[0] != settings:
+            proxy = Proxy(settings, own_archive(settings), [Codex()], is_guarded=True)
+            self._newest = settings, proxy
+        return self._newest[1]
+
+    def _routed(self, settings: Settings) -> Settings:
+        """Codex's credentials go where Codex would send them, whatever `[proxy]` names."""
+        key, chatgpt = self._route.key_upstream, self._route.chatgpt_upstream
+        proxy = replace(settings.proxy, openai_upstream=key, chatgpt_upstream=chatgpt)
+        return replace(settings, proxy=replace(proxy, upstream=None, anthropic_upstream=None))
+
+
+def main() -> None:
+    if (route := saved_route()) is None:
+        sys.exit(f"cannot read {route_file()}")
+    app = App(route)
+    with listening.listen(HOST, route.port, has_token=False) as listener:
+        files.write(process.name_file(), app.name.encode())
+        access, backlog = Access({}, takes_bearer=False), Backlog(_MOST_REQUESTS, MAX_BYTES)
+        gate = Gate(app, access, backlog, lambda: own_archive().ping(), PREFIX)
+        listening.run(gate, listener, lifespan="off", server_header=False, date_header=False)
+
+
+if __name__ == "__main__":
+    main()
