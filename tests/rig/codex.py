@@ -6,13 +6,14 @@ import os
 import signal
 import subprocess
 import threading
+from collections import deque
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from io import BytesIO
 
 from jevfold.formats.packing import is_packed, unpacking
 from rig.client import PATIENCE, Agent, npm_programs
-from rig.fake_api import Reply, calls
+from rig.fake_api import Reply, calls, says
 from rig.fake_openai_api import FakeOpenAi
 
 SEALED = "sealed-summary"
@@ -41,11 +42,13 @@ class CodexApi(FakeOpenAi):
 
     def __init__(self):
         super().__init__()
+        self.subagent_script, self.subagent_requests = deque(), []
+        self.lock = threading.Lock()
         self.RequestHandlerClass = _Handler
         self.seen = []
         """The path and the headers of each request for a reply."""
 
-    def events(self, body, size):
+    def events(self, body, size, is_subagent):
         items = body["input"]
         sealed = [item["encrypted_content"] for item in items if item.get("type") == "compaction"]
         self.violations += [f"{text} cannot be decrypted" for text in sealed if text != SEALED]
@@ -53,13 +56,16 @@ class CodexApi(FakeOpenAi):
             self.summaries += 1
             output, tokens = [{"type": "compaction", "encrypted_content": SEALED}], 100
         else:
-            step = self.script.popleft() if self.script else Reply([{"type": "text", "text": "ok"}])
+            script = self.subagent_script if is_subagent else self.script
+            step = script.popleft() if script else Reply([says("ok")])
             reply = step(body) if callable(step) else step
             if reply.error:
                 error = {"code": "context_length_exceeded", "message": reply.error}
                 return [{"type": "response.failed", "response": {"id": "resp", "error": error}}]
-            self.script.appendleft(reply)
+            self.script.appendleft(reply)  # for `answer`
             output = [_as_codex_has_it(item) for item in self.answer(body)["output"]]
+            if is_subagent:
+                self.subagent_requests.append(self.requests.pop())
             tokens = reply.context_tokens or size // 3
         usage = {"input_tokens": tokens, "output_tokens": 5, "total_tokens": tokens + 5}
         return [
@@ -78,6 +84,8 @@ def _as_codex_has_it(item):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # or Codex does not understand the 426
+
     def do_GET(self):
         self.send_error(426 if self.headers["upgrade"] else 404)
 
@@ -89,9 +97,13 @@ class _Handler(BaseHTTPRequestHandler):
             with unpacking(BytesIO(raw)) as inner:
                 raw = inner.read()
         self.server.seen.append((self.path, self.headers))
-        events = self.server.events(json.loads(raw), len(raw))
+        with self.server.lock:
+            events = self.server.events(
+                json.loads(raw), len(raw), "x-openai-subagent" in self.headers
+            )
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
+        self.send_header("connection", "close")
         self.end_headers()
         for event in events:
             self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())

@@ -20,7 +20,7 @@ def leave(thread: str, trigger: str, outcome: str, line: str) -> None:
     entry = {"thread": thread, "trigger": trigger, "outcome": outcome, "line": line}
     with _lock, suppress(OSError):
         log = logged()
-        newest = next((one for one in reversed(log) if one["thread"] == thread), {})
+        newest: dict[str, Any] = next((one for one in reversed(log) if one["thread"] == thread), {})
         if outcome == "failed" and newest.get("line") == line:
             return
         log.append(entry | {"time": time.time() * 1000})
