@@ -27,7 +27,7 @@ def packed(items: Sequence[Item]) -> Item:
     return {"type": "compaction", "encrypted_content": PREFIX + data.decode()}
 
 
-def _is_ours(item: Item) -> bool:
+def is_ours(item: Item) -> bool:
     content = item.get("encrypted_content") if item.get("type") == "compaction" else None
     return isinstance(content, str) and content.startswith(PREFIX)
 
@@ -35,7 +35,7 @@ def _is_ours(item: Item) -> bool:
 def unpacked(items: list[Item]) -> list[Item]:
     """Before the item Codex repeats the user's messages, which the kept ones already hold."""
     for at in reversed(range(len(items))):
-        if _is_ours(items[at]):
+        if is_ours(items[at]):
             setup = filter(_is_setup, items[:at])
             return [*setup, *_content_of(items[at]), *items[at + 1 :]]
     return items

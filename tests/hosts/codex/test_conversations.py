@@ -115,6 +115,25 @@ def test_a_patch_cannot_write_a_marker_or_replace_a_folded_file(codex):
     assert (codex.project / "src/module_0.py").read_text() == "pass\n"
 
 
+@pytest.mark.parametrize("trigger", ["manual", "auto"])
+def test_a_compaction_can_be_undone_and_a_file_pinned_for_the_next(codex, trigger):
+    with codex.opened():
+        work(codex, FEW)
+        codex.compact() if trigger == "manual" else codex.say("More.", TOO_LONG)
+        codex.say("Carry on.")
+        assert folded_names(codex)
+        codex.say("jevfold: undo")
+        codex.say("jevfold: undo")
+        assert "is undone" in codex.notices()[-2] and "no compaction" in codex.notices()[-1]
+        codex.say("jevfold: keep src/module_0.py")
+        codex.say("And now?")
+        assert "[jevfold" not in codex.last_sent() and "jevfold:" not in codex.last_sent()
+        assert "Carry on." in codex.last_sent() and not folded_names(codex)
+        codex.compact()
+        codex.say("Pinned?")
+        assert "[jevfold" in codex.last_sent() and not folded_names(codex)
+
+
 def test_one_conversation_cannot_recall_anothers(codex):
     with codex.opened():
         compacted(codex)

@@ -6,11 +6,11 @@ from typing import Any
 from jevfold.api import Compaction
 from jevfold.formats import codex_kept
 from jevfold.hosts.codex import notices
+from jevfold.hosts.codex.history import RECALL_TOOL, unpacked
 from jevfold.hosts.proxy import events
 from jevfold.hosts.proxy.apis import Json
 from jevfold.hosts.proxy.clients import Client, Names, Request
 
-RECALL_TOOL = "mcp__jevfold.recall"
 THREAD_HEADER = "thread-id"
 _TRIGGER = "compaction_trigger"
 
@@ -35,7 +35,7 @@ class Codex(Client):
 
     def history(self, request: Request, conversation: str) -> list[Any]:
         """The trigger stays, so that the API writes its own summary if folding fails."""
-        return codex_kept.unpacked(request.body["input"])
+        return unpacked(request.body["input"])
 
     def answer(
         self, request: Request, conversation: str, compact: Callable[[], list[Any]]

@@ -17,9 +17,7 @@ from jevfold.archive import own_archive
 from jevfold.conversations.codex import rollouts
 from jevfold.errors import JevfoldError
 from jevfold.formats import codex, codex_kept
-from jevfold.hosts.codex.client import RECALL_TOOL
-from jevfold.hosts.loop import Compactor
-from jevfold.settings import load
+from jevfold.hosts.codex.history import compactor, unpacked
 from jevfold.settings.home import codex_folder
 
 
@@ -48,17 +46,10 @@ def _hand_over(thread: str, path: Path) -> None:
         return
     records = files.records_of(path)
     *_, stored = codex.stored_histories(records)
-    history = codex_kept.unpacked(stored)
+    history = unpacked(stored)
     if is_archived:
         with suppress(JevfoldError):  # unfolded, it may still fit
-            settings = load(project=None)
-            compactor = Compactor(
-                window_tokens=settings.proxy.window_tokens,
-                auto_recall=False,
-                recall_name=RECALL_TOOL,
-                settings=settings,
-            )
-            history = compactor.prepare(history, thread)
+            history = compactor().prepare(history, thread)
     if history != stored:
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         ordinals = [record["ordinal"] for record in records if "ordinal" in record]

@@ -4,6 +4,7 @@ Codex starts it for every request and call, so it imports only what the event ne
 """
 
 import json
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,6 +27,7 @@ MATCHERS = {
     "SubagentStop": None,
 }
 """The events that are hooked, and for which tools."""
+_COMMAND = re.compile(r"jevfold: *(?:undo|keep( .*|))")  # Codex has no commands for us to add to
 
 
 def answer(event: Event, route: Route) -> Answer:
@@ -35,7 +37,8 @@ def answer(event: Event, route: Route) -> Answer:
             process.ensure_running(route)
         return {}
     if name == "UserPromptSubmit":
-        return _at_prompt(route)
+        command = _COMMAND.fullmatch(event["prompt"].strip())
+        return _steer(event, thread, command[1]) if command else _at_prompt(route)
     guarded = _guard(event, thread) if name == "PreToolUse" else {}
     return guarded | _notice(event, thread)
 
@@ -46,8 +49,24 @@ def _at_prompt(route: Route) -> Answer:
         process.ensure_running(route)
     except (JevfoldError, OSError) as error:
         advice = "Run `jevfold install codex` or `jevfold uninstall codex`, and restart Codex."
-        return {"decision": "block", "reason": f"jevfold: {error}. {advice}"}
+        return _withheld(f"{error}. {advice}")
     return {}
+
+
+def _steer(event: Event, thread: str, pin: str | None) -> Answer:
+    from jevfold.hosts.codex import steering
+
+    rollout = Path(path) if (path := event.get("transcript_path")) else None
+    try:
+        text = steering.undo(thread, rollout) if pin is None else steering.keep(thread, pin)
+    except (JevfoldError, OSError) as error:
+        text = str(error)
+    return _withheld(text)
+
+
+def _withheld(reason: str) -> Answer:
+    """The prompt does not reach the model."""
+    return {"decision": "block", "reason": f"jevfold: {reason}"}
 
 
 def _guard(event: Event, thread: str) -> Answer:

@@ -1,0 +1,40 @@
+"""From the items that Codex holds to the history that jevfold folds."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+
+from jevfold.formats import codex_kept
+from jevfold.formats.codex_kept import Item
+from jevfold.hosts.codex.state import folder
+from jevfold.hosts.loop import Compactor
+from jevfold.settings import load
+
+RECALL_TOOL = "mcp__jevfold.recall"
+
+
+def unpacked(items: list[Item]) -> list[Item]:
+    return codex_kept.unpacked([_or_stand_in(item) for item in items])
+
+
+def stand_in_file(item: Item) -> Path:
+    """Once a compaction is undone, this holds an item with the history from before it."""
+    return folder() / "undone" / sha256(item["encrypted_content"].encode()).hexdigest()
+
+
+def compactor() -> Compactor:
+    """One that finds the proxy's plans, for work on a rollout."""
+    settings = load(project=None)
+    return Compactor(
+        window_tokens=settings.proxy.window_tokens,
+        reserve_tokens=settings.proxy.reserve_tokens,
+        auto_recall=False,
+        recall_name=RECALL_TOOL,
+        settings=settings,
+    )
+
+
+def _or_stand_in(item: Item) -> Item:
+    if codex_kept.is_ours(item) and (path := stand_in_file(item)).exists():
+        return dict(json.loads(path.read_bytes()))
+    return item
