@@ -48,6 +48,7 @@ def test_it_folds_before_codex_would_and_a_new_proxy_sends_the_same_prefix(codex
     with codex.opened("resume"):
         codex.say("Without it.")
     assert folded_names(codex) and RULE in codex.last_sent() and "Another way." in codex.last_sent()
+    assert json.dumps(codex.api.requests[-1]).count("You are Codex") == 1
 
 
 def test_a_proxy_that_dies_in_mid_turn_is_started_again(codex):

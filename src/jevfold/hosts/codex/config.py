@@ -73,9 +73,18 @@ class Config:
 
     def add_server(self) -> None:
         program, *arguments = command_for("recall")
-        # Otherwise the model would have to search for the tool, or call it from JavaScript.
-        own = {"command": program, "args": arguments, "omit_tools_from": ["deferred", "code_mode"]}
-        for name, value in (own | {"env_vars": _PASSED_ON}).items():
+        own = {
+            "command": program,
+            "args": arguments,
+            "env_vars": _PASSED_ON,
+            # Or the model would have to search for the tool, or call it from JavaScript.
+            "omit_tools_from": ["deferred", "code_mode"],
+            # Or a first request could lack the tool. And if this Python is ever removed, Codex
+            # says so, where it would otherwise wait for a proxy that no hook can start.
+            "required": True,
+            "startup_timeout_sec": 2 * PATIENCE_SECONDS,
+        }
+        for name, value in own.items():
             self.set((*SERVER, name), value)
 
     def add_hooks(self) -> None:

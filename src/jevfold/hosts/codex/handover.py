@@ -1,7 +1,7 @@
 """Before uninstalling, make each conversation one that Codex can go on with alone.
 
 A rollout may hold our compaction item, which the API cannot read, or more history than a window
-takes, which the proxy had folded. So it gets one more record: a compaction to what the proxy would
+takes, which the proxy had folded. So it gets one more compaction, to what the proxy would
 send. The records before it stay as they are.
 """
 
@@ -17,6 +17,7 @@ from jevfold.archive import own_archive
 from jevfold.conversations.codex import rollouts
 from jevfold.errors import JevfoldError
 from jevfold.formats import codex, codex_kept
+from jevfold.formats.codex import Record
 from jevfold.hosts.codex.history import compactor, unpacked
 from jevfold.settings.home import codex_folder
 
@@ -51,16 +52,34 @@ def _hand_over(thread: str, path: Path) -> None:
         with suppress(JevfoldError):  # unfolded, it may still fit
             history = compactor().prepare(history, thread)
     if history != stored:
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        ordinals = [record["ordinal"] for record in records if "ordinal" in record]
-        record = {"timestamp": now, **({"ordinal": max(ordinals) + 1} if ordinals else {})}
-        record |= {"type": "compacted", "payload": {"message": "", "replacement_history": history}}
-        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        added = b"".join(_compaction_to(history, records))
         # Codex reads a plain rollout in preference to a packed one.
         plain = path.with_name(path.name.removesuffix(".zst"))
-        files.write(plain, data + b"\n" * (not data.endswith(b"\n")) + line, private=False)
+        files.write(plain, data + b"\n" * (not data.endswith(b"\n")) + added, private=False)
         if plain != path:
             path.unlink()
+
+
+def _compaction_to(history: list[Record], records: list[Record]) -> Iterator[bytes]:
+    """Codex's own is followed by what the model has been told, or it would all be told again."""
+    payload = {"message": "", "replacement_history": list(map(_in_blocks, history))}
+    states = [record for record in records if record.get("type") == "world_state"]
+    start = max((at for at, state in enumerate(states) if state["payload"].get("full")), default=0)
+    contexts = [record for record in records if record.get("type") == "turn_context"]
+    added = [{"type": "compacted", "payload": payload}, *states[start:], *contexts[-1:]]
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    last = max(record.get("ordinal", -1) for record in records)
+    for ordinal, record in enumerate(added, last + 1):
+        stamp = {"timestamp": now} | ({"ordinal": ordinal} if last >= 0 else {})
+        yield json.dumps(stamp | record | stamp, separators=(",", ":")).encode() + b"\n"
+
+
+def _in_blocks(item: Record) -> Record:
+    """The API takes a message's text as a string, but Codex would skip the whole record for it."""
+    if not isinstance(text := item.get("content"), str):
+        return item
+    type = "output_text" if item.get("role") == "assistant" else "input_text"
+    return item | {"content": [{"type": type, "text": text}]}
 
 
 def _is_locked(path: Path) -> bool:

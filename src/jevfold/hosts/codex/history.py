@@ -1,6 +1,7 @@
 """From the items that Codex holds to the history that jevfold folds."""
 
 import json
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -8,9 +9,18 @@ from jevfold.formats import codex_kept
 from jevfold.formats.codex_kept import Item
 from jevfold.hosts.codex.state import folder
 from jevfold.hosts.loop import Compactor
-from jevfold.settings import load
+from jevfold.settings import Settings, load
 
 RECALL_TOOL = "mcp__jevfold.recall"
+# Codex's models take 272,000, and Codex compacts at 244,800. jevfold folds before that.
+_WINDOW_TOKENS = 250_000
+
+
+def own_settings() -> Settings:
+    """One proxy serves every project, so no project's file counts."""
+    settings = load(project=None)
+    window = settings.proxy.window_tokens or _WINDOW_TOKENS
+    return replace(settings, proxy=replace(settings.proxy, window_tokens=window))
 
 
 def unpacked(items: list[Item]) -> list[Item]:
@@ -24,7 +34,7 @@ def stand_in_file(item: Item) -> Path:
 
 def compactor() -> Compactor:
     """One that finds the proxy's plans, for work on a rollout."""
-    settings = load(project=None)
+    settings = own_settings()
     return Compactor(
         window_tokens=settings.proxy.window_tokens,
         reserve_tokens=settings.proxy.reserve_tokens,

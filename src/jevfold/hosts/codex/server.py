@@ -14,13 +14,14 @@ from jevfold.core.limits import MAX_BYTES
 from jevfold.errors import JevfoldError
 from jevfold.hosts.codex import notices, process
 from jevfold.hosts.codex.client import THREAD_HEADER, Codex
+from jevfold.hosts.codex.history import own_settings
 from jevfold.hosts.codex.state import HOST, Route, route_file, saved_route
 from jevfold.hosts.proxy.app import PREFIX, Proxy
 from jevfold.hosts.serving import listening
 from jevfold.hosts.serving.access import Access
 from jevfold.hosts.serving.backlog import Backlog
 from jevfold.hosts.serving.gate import Gate, visit_of
-from jevfold.settings import Settings, load
+from jevfold.settings import Settings
 from jevfold.settings.proxy import ProxySettings
 
 _MOST_REQUESTS = 256
@@ -52,7 +53,7 @@ class App:
         return None
 
     def _configured(self) -> Proxy:
-        settings = self._routed(load(project=None))
+        settings = self._routed(own_settings())
         if self._newest is None or self._newest[0] != settings:
             proxy = Proxy(settings, own_archive(settings), [Codex()], is_guarded=True)
             self._newest = settings, proxy
