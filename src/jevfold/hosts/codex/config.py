@@ -96,13 +96,12 @@ class Config:
             hooks = tomlkit.array()
             hooks.append(hook.copy())
             group = ({"matcher": matcher} if matcher else {}) | {"hooks": hooks}
-            groups = self.get("hooks", event)
             if (at := self._place_of_hook(event)) is not None:
-                groups[at].update(group)
-            elif groups is None:
-                self.set(("hooks", event), [group])
+                self.get("hooks", event)[at].update(group)
+            elif stretches := self._stretches(event):
+                stretches[-1].append(group)
             else:
-                groups.append(group)
+                self.set(("hooks", event), [group])
 
     def trust(self, key: str, digest: str) -> None:
         self.set((*_TRUST, key, "trusted_hash"), digest)
@@ -111,9 +110,16 @@ class Config:
         for event in MATCHERS:
             if (at := self._place_of_hook(event)) is not None:
                 self._forget_trust(event, at)
-                del self.get("hooks", event)[at]
+                places = [(part, n) for part in self._stretches(event) for n in range(len(part))]
+                stretch, number = places[at]
+                del stretch[number]
                 if not self.get("hooks", event):
                     self.set(("hooks", event), None)
+
+    def _stretches(self, event: str) -> list[Any]:
+        """An event's hooks may stand in several places, and `get` then gives only a copy."""
+        parts: list[Any] = [part for key, part in self._root.body if key and key.key == "hooks"]
+        return [part[event] for part in parts if event in part]
 
     def _place_of_hook(self, event: str) -> int | None:
         groups = enumerate(self.get("hooks", event) or ())
