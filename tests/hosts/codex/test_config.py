@@ -51,8 +51,6 @@ def test_a_layout_that_an_edit_would_change_in_meaning_is_refused():
     path = Config().path
     path.parent.mkdir()
     path.write_text(text := f'hooks.Stop = [{{ {OWN} }}]\nmodel = "m"\n')
-    config = Config()
-    config.add_hooks()
     with pytest.raises(JevfoldError, match="cannot edit"):
-        config.save()
+        Config().add_hooks()
     assert path.read_text() == text

@@ -3,8 +3,8 @@
 import os
 import shlex
 import subprocess
-import tomllib
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import tomlkit
@@ -16,7 +16,6 @@ from jevfold.hosts.codex.hook import MATCHERS
 from jevfold.hosts.codex.process import PATIENCE_SECONDS, command_for
 from jevfold.settings.home import codex_folder
 
-Table = MutableMapping[str, Any]
 Key = Sequence[str]
 
 SERVER = ("mcp_servers", "jevfold")
@@ -28,48 +27,64 @@ _PASSED_ON = ["JEVFOLD_HOME", "JEVFOLD_ARCHIVE_PATH", "XDG_CONFIG_HOME", "XDG_DA
 
 
 class Config:
+    """Each change is made to the text and to the plain values, which must then agree.
+
+    tomlkit can lose or misplace a change where a table is written in several places.
+    """
+
     def __init__(self) -> None:
         self.path = codex_folder() / "config.toml"
         try:
-            self._text = self.path.read_bytes().decode() if self.path.exists() else ""
-            self._root = tomlkit.parse(self._text.removeprefix(_BOM).replace("\r\n", "\n"))
+            self._as_read = self.path.read_bytes().decode() if self.path.exists() else ""
+            self._text = self._as_read.removeprefix(_BOM).replace("\r\n", "\n")
+            self._values = tomlkit.parse(self._text).unwrap()
         except (OSError, UnicodeError, TOMLKitError) as error:
             raise JevfoldError(f"cannot read {self.path}: {error}") from error
 
     def save(self) -> None:
-        text = self._root.as_string().rstrip("\n") + "\n"
-        try:
-            is_faithful = tomllib.loads(text) == self._root.unwrap()
-        except tomllib.TOMLDecodeError:
-            is_faithful = False
-        if not is_faithful:
-            raise JevfoldError(
-                f"cannot edit {self.path} safely; write its hooks and mcp_servers as [tables]"
-            )
-        text = text.replace("\n", "\r\n") if "\r\n" in self._text else text
+        text = self._text.rstrip("\n") + "\n"
+        text = text.replace("\n", "\r\n") if "\r\n" in self._as_read else text
+        text = _BOM * self._as_read.startswith(_BOM) + text
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        files.write(self.path, (_BOM * self._text.startswith(_BOM) + text).encode(), private=False)
+        files.write(self.path, text.encode(), private=False)
 
     def get(self, *key: str) -> Any:
-        value: Any = self._root
+        value: Any = self._values
         for name in key:
-            value = value.get(name) if isinstance(value, Mapping) else None
+            value = value.get(name) if isinstance(value, dict) else None
         return value
 
     def set(self, key: Key, value: object) -> None:
         """None removes the key, and the tables that are then empty."""
-        *parents, name = key
-        if value is None:
-            if self.get(*key) is not None:
-                del self.get(*parents)[name]
-                if parents and not self.get(*parents):
-                    self.set(parents, None)
+        if self.get(*key) == value:
             return
-        table: Table = self._root
-        for parent in parents:
-            table = table.setdefault(parent, {})
-        if table.get(name) != value:
-            table[name] = value
+        *parents, name = key
+        if value is None and parents and len(self.get(*parents)) == 1:
+            self.set(parents, None)
+            return
+        if value is not None and parents and self.get(*parents) is None:
+            self.set(parents, {name: value})
+            return
+        with self._editing() as document:
+            tables = _written(document, parents)
+            holders = [self.get(*parents), *([t for t in tables if name in t] or tables[-1:])]
+            for table in holders:
+                if value is None:
+                    del table[name]
+                else:
+                    table[name] = value
+
+    @contextmanager
+    def _editing(self) -> Iterator[Any]:
+        document = tomlkit.parse(self._text)
+        with suppress(TOMLKitError, ValueError):
+            yield document
+            self._text = document.as_string()
+            if tomlkit.parse(self._text).unwrap() == self._values:
+                return
+        raise JevfoldError(
+            f"cannot edit {self.path} safely; write its hooks and mcp_servers as [tables]"
+        )
 
     def add_server(self) -> None:
         program, *arguments = command_for("recall")
@@ -90,18 +105,22 @@ class Config:
     def add_hooks(self) -> None:
         """After the user's own, because Codex remembers its trust in a hook by its place."""
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        hook = tomlkit.inline_table()
-        hook.update(type="command", command=join(command_for("hook")), timeout=3 * PATIENCE_SECONDS)
+        hook: dict[str, Any] = {"type": "command", "command": join(command_for("hook"))}
+        hook["timeout"] = 3 * PATIENCE_SECONDS
         for event, matcher in MATCHERS.items():
-            hooks = tomlkit.array()
-            hooks.append(hook.copy())
-            group = ({"matcher": matcher} if matcher else {}) | {"hooks": hooks}
-            if (at := self._place_of_hook(event)) is not None:
-                self.get("hooks", event)[at].update(group)
-            elif stretches := self._stretches(event):
-                stretches[-1].append(group)
-            else:
+            group = ({"matcher": matcher} if matcher else {}) | {"hooks": [hook]}
+            groups, at = self.get("hooks", event), self._place_of_hook(event)
+            if groups is None:
                 self.set(("hooks", event), [group])
+                continue
+            with self._editing() as document:
+                if at is None:
+                    _written(document, ("hooks", event))[-1].append(group)
+                    groups.append(group)
+                elif groups[at] != groups[at] | group:
+                    stretch, number = _place(document, event, at)
+                    stretch[number].update(group)
+                    groups[at].update(group)
 
     def trust(self, key: str, digest: str) -> None:
         self.set((*_TRUST, key, "trusted_hash"), digest)
@@ -110,16 +129,18 @@ class Config:
         for event in MATCHERS:
             if (at := self._place_of_hook(event)) is not None:
                 self._forget_trust(event, at)
-                places = [(part, n) for part in self._stretches(event) for n in range(len(part))]
-                stretch, number = places[at]
-                del stretch[number]
-                if not self.get("hooks", event):
-                    self.set(("hooks", event), None)
+                self._remove_hook(event, at)
 
-    def _stretches(self, event: str) -> list[Any]:
-        """An event's hooks may stand in several places, and `get` then gives only a copy."""
-        parts: list[Any] = [part for key, part in self._root.body if key and key.key == "hooks"]
-        return [part[event] for part in parts if event in part]
+    def _remove_hook(self, event: str, at: int) -> None:
+        if len(self.get("hooks", event)) == 1:
+            self.set(("hooks", event), None)
+            return
+        with self._editing() as document:
+            stretch, number = _place(document, event, at)
+            del stretch[number], self.get("hooks", event)[at]
+            for table in _written(document, ["hooks"]):
+                if table.get(event) == []:
+                    del table[event]
 
     def _place_of_hook(self, event: str) -> int | None:
         groups = enumerate(self.get("hooks", event) or ())
@@ -134,6 +155,20 @@ class Config:
             if is_here and name.replace("_", "") == event.lower() and int(group) >= ours:
                 self.set((*_TRUST, key), None)
                 if int(group) > ours:
-                    moved[f"{file}:{name}:{int(group) - 1}:{hook}"] = trust.unwrap()
+                    moved[f"{file}:{name}:{int(group) - 1}:{hook}"] = trust
         for key, trust in moved.items():
             self.set((*_TRUST, key), trust)
+
+
+def _written(document: Any, key: Key) -> list[Any]:
+    """Each place where a table or a list is written. For several, indexing gives only a copy."""
+    parts = [document]
+    for name in key:
+        bodies = (part.body if part is document else part.value.body for part in parts)
+        parts = [item for body in bodies for own, item in body if own and own.key == name]
+    return parts
+
+
+def _place(document: Any, event: str, at: int) -> tuple[Any, int]:
+    stretches = _written(document, ("hooks", event))
+    return [(stretch, number) for stretch in stretches for number in range(len(stretch))][at]
