@@ -40,6 +40,11 @@ class Upstream(FakeApi):
         self.default = Reply([says("ok")])
         """The step once the script has run out."""
 
+    def prefix_changes(self):
+        """How often a request did not begin with the history before it, key for key."""
+        texts = [json.dumps(history_of(body))[:-1] for body in self.requests]
+        return sum(not later.startswith(earlier) for earlier, later in itertools.pairwise(texts))
+
     def respond(self, seen):
         self.seen.append(seen)
         step = self.script.popleft() if self.script else self.default

@@ -120,3 +120,17 @@ def test_recall_gives_only_what_the_prepared_history_still_holds(http):
     work = reads(20)
     assert "sk_example" in found_after(f"{code('setting', 300)}\nPAY_TOKEN=sk_example")
     assert "sk_example" not in found_after("[removed]")
+
+
+@pytest.mark.parametrize(
+    ("facts", "compacts"),
+    [
+        ({"model": "claude-opus-5-6", "idle_seconds": 600}, True),
+        ({"model": "claude-opus-5-6", "idle_seconds": 600, "cache_seconds": 3600}, False),
+        ({"model": "deepseek-chat", "idle_seconds": 600}, False),
+    ],
+)
+def test_a_history_whose_cache_has_expired_is_compacted_early(http, facts, compacts):
+    history = [user("Read them."), *reads(20), user("I am back.")]
+    body = {"conversation": str(facts), "history": history, "window_tokens": 100_000}
+    assert bool(post(http, "/prepare", body | facts).json()["compaction"]) == compacts

@@ -1,7 +1,6 @@
 """The official Python SDKs, through a real proxy, to a scripted API."""
 
 import json
-from itertools import pairwise
 
 import anthropic
 import openai
@@ -29,12 +28,6 @@ def newest(upstream):
     return json.dumps(history_of(upstream.requests[-1])[-1])
 
 
-def changes(upstream):
-    """How often a request did not begin with the bytes of the history before it."""
-    texts = [json.dumps(history_of(body))[:-1] for body in upstream.requests]
-    return sum(not later.startswith(earlier) for earlier, later in pairwise(texts))
-
-
 def tool_names(body):
     return [tool.get("function", tool)["name"] for tool in body.get("tools", ())]
 
@@ -50,7 +43,7 @@ def recalled(agent, query):
 
 def test_a_long_conversation_is_folded_rarely_and_its_tools_never_change(agent, upstream):
     agent.work(8)
-    assert 2 <= changes(upstream) <= 4 < len(upstream.requests) / 5
+    assert 2 <= upstream.prefix_changes() <= 4 < len(upstream.requests) / 5
     assert len(sent(upstream)) < len(json.dumps(agent.history, default=str)) / 2
     assert {tuple(tool_names(body)) for body in upstream.requests} == {("Read", "recall")}
 
@@ -58,7 +51,7 @@ def test_a_long_conversation_is_folded_rarely_and_its_tools_never_change(agent, 
 def test_the_proxy_answers_recall_and_the_client_sees_one_reply(agent, upstream):
     agent.work(3)
     agent.say("Go on.")
-    name, before = folded_name(sent(upstream), "part0a"), changes(upstream)
+    name, before = folded_name(sent(upstream), "part0a"), upstream.prefix_changes()
     said = agent.say(
         "What was there?",
         recalling(name, says("Let me look.")),
@@ -71,18 +64,20 @@ def test_the_proxy_answers_recall_and_the_client_sees_one_reply(agent, upstream)
     assert (usage.get("output_tokens") or usage["completion_tokens"]) == 3 * 5
     agent.say("Thanks.")
     assert "recall" not in agent.called
-    assert changes(upstream) == before, "the model finds the rounds that the client never saw"
+    assert upstream.prefix_changes() == before, (
+        "the model finds the rounds that the client never saw"
+    )
 
 
 def test_a_recall_beside_the_clients_own_call_is_answered_with_it(agent, upstream):
     agent.work(3)
     agent.say("Go on.")
-    name, before = folded_name(sent(upstream), "part0a"), changes(upstream)
+    name, before = folded_name(sent(upstream), "part0a"), upstream.prefix_changes()
     both = Reply([thinks("Both."), calls("recall", query=name), calls("Read", file_path="new.py")])
     agent.say("Compare them.", both, Reply([thinks("Yes."), says("Alike.")]))
     assert name in sent(upstream) and "new_step_59" in sent(upstream)
     agent.say("Thanks.")
-    assert "recall" not in agent.called and changes(upstream) == before
+    assert "recall" not in agent.called and upstream.prefix_changes() == before
 
 
 def test_a_reply_that_the_client_edited_is_not_put_back(http, upstream):
@@ -115,20 +110,20 @@ def test_the_prefix_and_the_hidden_rounds_survive_a_restart(api, start, upstream
         agent.work(4)
         name = folded_name(sent(upstream), "part0a")
         assert name in recalled(agent, name)
-    before = changes(upstream)
+    before = upstream.prefix_changes()
     with start() as second:
         agent.connect(second.url)
         assert "part0b_step_41" in recalled(agent, "part0b_step_41")
-    assert changes(upstream) == before > 0
+    assert upstream.prefix_changes() == before > 0
 
 
 def test_reported_usage_brings_the_compaction_forward(agent, upstream):
     agent.work(1)
     agent.say("Go on.", Reply([says("Done.")], context_tokens=9_000))
     agent.say("Go on.", Reply([says("Done.")], context_tokens=30_000))
-    assert changes(upstream) == 0
+    assert upstream.prefix_changes() == 0
     agent.say("Go on.")
-    assert changes(upstream) == 1
+    assert upstream.prefix_changes() == 1
 
 
 def test_too_long_is_folded_and_tried_once_more(agent, upstream):
@@ -219,7 +214,7 @@ def test_another_tool_named_recall_keeps_its_name(http, upstream):
 def test_a_model_that_can_have_no_tool_gets_none(start, upstream):
     with start("--set", "recall_tool=") as proxy:
         MessagesAgent(proxy.url, upstream).work(4)
-    assert changes(upstream) and tool_names(upstream.requests[-1]) == ["Read"]
+    assert upstream.prefix_changes() and tool_names(upstream.requests[-1]) == ["Read"]
     assert '"recall"' not in sent(upstream)
 
 
@@ -272,4 +267,4 @@ def test_a_cache_mark_says_when_the_cache_has_gone_cold(upstream, tmp_path, ttl,
         (tmp_path / "late").touch()
         mark = {"cache_control": {"type": "ephemeral", "ttl": ttl}}
         agent.say([{"type": "text", "text": "I am back.", **mark}])
-    assert changes(upstream) == compactions
+    assert upstream.prefix_changes() == compactions

@@ -30,6 +30,7 @@ from jevfold.settings import Layer, Settings, override
 
 _DECISION_FIELDS = [name for name in bodies.Decision.model_fields if name in Decision._fields]
 _LOOP_OPTIONS = {"window_tokens", "trigger_tokens", "reserve_tokens", "auto_recall", "recall_name"}
+_OF_ONE_REQUEST = {"force", "is_whole", "reported_tokens", "model", "idle_seconds", "cache_seconds"}
 _MOST_HISTORIES, _MOST_HISTORY_BYTES = 256, 32_000_000
 _ANY_WINDOW = 10**12
 
@@ -102,13 +103,8 @@ def compact(caller: Caller, request: bodies.CompactRequest) -> Reply:
 def prepare(caller: Caller, request: bodies.PrepareRequest) -> Reply:
     """The messages to send for a growing history. Their prefix changes only at a compaction."""
     name = caller.name_of(request.conversation)
-    messages = _compactor_for(caller, request, name).prepare(
-        request.history,
-        name,
-        force=request.force,
-        is_whole=request.is_whole,
-        reported_tokens=request.reported_tokens,
-    )
+    facts = request.model_dump(include=_OF_ONE_REQUEST)
+    messages = _compactor_for(caller, request, name).prepare(request.history, name, **facts)
     stats = _made.pop().stats if _made else None
     answer = {"messages": messages, "compaction": stats and stats._asdict()}
     return reply(answer, facts_of(stats) if stats else None)

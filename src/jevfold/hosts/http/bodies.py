@@ -25,6 +25,7 @@ ToolName = Annotated[
     str, Field(min_length=1, max_length=128, description="What you call the recall tool.")
 ]
 Count = Annotated[int, Field(strict=True, ge=0, le=10**12)]
+Seconds = Annotated[float, Field(strict=True, ge=0)]
 Body = TypeVar("Body", bound=BaseModel)
 
 _MOST_FAULTS = 5
@@ -101,6 +102,13 @@ class PrepareRequest(BaseModel):
     )
     reported_tokens: Count | None = Field(
         None, description="The API's count of the previous request, cached tokens included."
+    )
+    model: str | None = Field(
+        None, max_length=200, description="Its name tells its rules for thinking, and its cache."
+    )
+    idle_seconds: Seconds | None = Field(None, description="The time since the previous request.")
+    cache_seconds: Seconds | None = Field(
+        None, description="How long the prompt cache lasts. By default it goes by the model."
     )
     force: bool = Field(False, description="Compact now, as after a request was too long.")
     is_whole: bool = Field(True, description="False for a subagent's history under the same name.")
