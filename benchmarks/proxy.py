@@ -6,12 +6,15 @@ It needs the test extra. The proxy is a process of its own, before a scripted AP
 does not parse what it gets. The history is that of agent_loop.py, and grows with each request.
 
 Each request goes once straight to the API and once through the proxy, and the delay is the
-difference. The floor is `json.loads` and `json.dumps` of the request, timed in between. "Unfolded"
-has not been compacted yet. "Folded" was compacted at half its size, and its model has recalled.
+median difference. CPU is the mean of all that the proxy's process uses, which a busy machine
+disturbs less. The floor is the CPU time of `json.loads` and `json.dumps` of the request.
+"Unfolded" has not been compacted. "Folded" was at half its size, and its model has recalled.
 """
 
 import argparse
 import json
+import math
+import re
 import sys
 import tempfile
 import time
@@ -37,8 +40,15 @@ ROOMY = ("--window-tokens", "10m", "--set", "pace=late")
 
 
 def body_of(api: str, history: list[Any], **fields: Any) -> dict[str, Any]:
-    messages = {"input" if api == "responses" else "messages": FORMS[api](history)}
-    return {"model": "m", "store": False, "tools": [{"name": "Read"}], **messages, **fields}
+    messages = [item for message in history for item in FORMS[api]([message])]
+    key = "input" if api == "responses" else "messages"
+    return {"model": "m", "store": False, "tools": [{"name": "Read"}], key: messages, **fields}
+
+
+def cpu_seconds(proxy: Any) -> float:
+    """Linux alone gives it."""
+    found = re.search(r"^process_cpu_seconds_total (.+)", proxy.get("/jevfold/metrics").text, re.M)
+    return float(found[1]) if found else math.nan
 
 
 def connect(url: str) -> HTTPConnection:
@@ -70,24 +80,26 @@ def delays(api: str, history: list[Any], requests: int, is_folded: bool) -> str:
             timed_post(through, api, json.dumps(body_of(api, opening)).encode())
             reply = [{"role": "assistant", "content": "ok"}, {"role": "user", "content": "Go on."}]
             history = opening + reply + history[half:]
-        rows = []
-        for length in range(len(history) - 2 * requests, len(history) + 1, 2):
-            data = json.dumps(body_of(api, history[:length])).encode()
-            start = time.perf_counter()
+        lengths = range(len(history) - 2 * requests, len(history) + 1, 2)
+        first, *bodies = (json.dumps(body_of(api, history[:n])).encode() for n in lengths)
+        timed_post(through, api, first)  # it is read whole
+        floors, added, cpu_before = [], [], cpu_seconds(proxy)
+        for data in bodies:
+            start = time.thread_time()
             json.dumps(json.loads(data)).encode()
-            floor = time.perf_counter() - start
-            rows.append((floor, timed_post(through, api, data) - timed_post(direct, api, data)))
+            floors.append(time.thread_time() - start)
+            added.append(timed_post(through, api, data) - timed_post(direct, api, data))
             upstream.seen.clear()
+        cpu = (cpu_seconds(proxy) - cpu_before) / requests
         upstream.shutdown()
     log = [json.loads(line) for line in proxy.log]
     if [at for at, line in enumerate(log) if "compactions" in line] != [0] * is_folded:
         sys.exit("a timed request was compacted, or the first was not")
     if any("fault" in line for line in log):
         sys.exit("a request went on unfolded")
-    floors, added = zip(*rows[1:], strict=True)  # the first reads the whole history
-    cells = (median(floors), median(added), quantiles(added, n=10)[-1])
-    times = " | ".join(f"{seconds * 1000:.1f}" for seconds in cells)
-    return f"{times} | {median(added) / median(floors):.1f}x"
+    floor, delay = median(floors), median(added)
+    cells = (f"{seconds * 1000:.1f} | {seconds / floor:.1f}x" for seconds in (delay, cpu))
+    return f"{floor * 1000:.1f} | {' | '.join(cells)}"
 
 
 def paced(body: dict[str, Any]) -> Raw:
@@ -126,8 +138,8 @@ def main() -> None:
     middle = next(at for at, size in enumerate(sizes) if size >= args.tokens)
     history = whole[: (middle + args.requests) // 2 * 2 + 1]
 
-    print("| API | History | Floor, ms | Added, median | 90th percentile | Ratio |")
-    print("|---|---|--:|--:|--:|--:|")
+    print("| API | History | Floor, ms | Delay, ms | Ratio | CPU, ms | Ratio |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for api in PATHS:
         for state in ("unfolded", "folded"):
             print(f"| {api} | {state} | {delays(api, history, args.requests, state == 'folded')} |")
