@@ -80,6 +80,15 @@ def test_unknown_fields_and_the_streams_own_bytes_pass(api, http, upstream):
     assert json.loads(upstream.seen[0].data) | {"tools": body["tools"]} == body
 
 
+def test_what_is_not_folded_keeps_its_own_text(http, upstream):
+    message = '{"role": "user", "content": "gr\\u00f6ßer \\/"}'
+    data = f'\ufeff {{"model":"m", "top_p" : 1.50e0, "messages": [ {message} ], "tools":[{{}}]}}\n'
+    upstream.script.append(as_json({}))
+    http.post("/v1/messages", content=data.encode())
+    start = f'{{"model":"m","top_p":1.50e0,"messages":[{message}],"tools":[{{}},{{"name":"recall"'
+    assert upstream.seen[0].data.decode().startswith(start)
+
+
 @pytest.mark.parametrize("status", [307, 400, 401, 429, 529])
 def test_an_error_and_its_hints_pass_and_nothing_is_tried_again(api, http, upstream, status):
     hints = {"retry-after": "7", "x-should-retry": "true", "location": f"{upstream.url}/elsewhere"}
@@ -99,7 +108,7 @@ def test_an_error_and_its_hints_pass_and_nothing_is_tried_again(api, http, upstr
         b'{"input": "words", "tools": [{}]}',
         b'{"input": [7, null], "tools": [{}]}',
         b'{"input": [{"role": "user"}], "tools": 3}',
-        b'{"input": [], "store": false, "tools": [{}], "top_p": 1e999}',
+        b'{"input": [], "store": false, "tools": [{}]} and more',
         b'{"input": [], "store": false, "tools": [{}], "previous_response_id": "r"}',
         b'{"input": [{"role": "user", "content": "A stored response may follow."}], "tools": [{}]}',
     ],

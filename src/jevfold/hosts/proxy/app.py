@@ -9,8 +9,9 @@ import httpx2
 from starlette.types import Receive, Scope, Send
 
 from jevfold.archive import Store
-from jevfold.hosts.proxy import events, forwarding
+from jevfold.hosts.proxy import forwarding
 from jevfold.hosts.proxy.apis import Api, api_at
+from jevfold.hosts.proxy.bodies import Body
 from jevfold.hosts.proxy.clients import Client, Request, credentials_of
 from jevfold.hosts.proxy.conversations import Conversations
 from jevfold.hosts.proxy.exchange import Exchange, attempt
@@ -59,20 +60,22 @@ class Proxy:
             raise Refusal(502, visit.fault) from None
 
     async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
-        folding = None
+        exchange = None
         if api:
-            folding = await asyncio.to_thread(attempt, visit, self._folding, api, route, visit)
-        await (Exchange(route, folding, visit).run() if folding else route.pass_through())
+            exchange = await asyncio.to_thread(attempt, visit, self._exchange, api, route, visit)
+        await (exchange.run() if exchange else route.pass_through())
 
-    def _folding(self, api: Api, route: forwarding.Route, visit: Visit) -> Folding | None:
+    def _exchange(self, api: Api, route: forwarding.Route, visit: Visit) -> Exchange | None:
+        """None if the request holds no history that could be folded."""
         encoding = visit.headers.get("content-encoding", "identity").lower()
         data = forwarding.decompressed(route.original, encoding, visit.backlog.most_body_bytes)
-        body = events.object_in(data or b"")
-        if not (body and isinstance(body.get(api.history_key), list) and api.can_fold(body)):
+        body = Body(data, api.history_key)
+        if not (isinstance(body.fields.get(api.history_key), list) and api.can_fold(body.fields)):
             return None
         credentials = credentials_of(visit.headers, route.url.query.decode())
-        request = Request(api, visit.headers, body, credentials)
-        return Folding(self._conversations, self._clients, request, visit)
+        request = Request(api, visit.headers, body.fields, credentials)
+        folding = Folding(self._conversations, self._clients, request, body, visit)
+        return Exchange(route, folding, visit)
 
 
 async def _until_the_client_leaves(work: Coroutine[Any, Any, None], receive: Receive) -> None:

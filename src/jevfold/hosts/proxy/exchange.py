@@ -35,17 +35,22 @@ def attempt(visit: Visit, work: Callable[..., Value], *arguments: Any) -> Value 
 
 
 class Exchange:
+    """Making one folds the request, so that belongs in a thread."""
+
     def __init__(self, route: Route, folding: Folding, visit: Visit) -> None:
         self._route, self._folding, self._visit = route, folding, visit
         self._reply = folding.api.new_reply()
+        self._own = attempt(visit, folding.own_answer)
         self._body: bytes | None = None
+        if not self._own:
+            self._body = attempt(visit, folding.body) or attempt(visit, folding.unfolded)
         self._cured: set[bool] = set()
         """Each kind of error gets one more try."""
 
     async def run(self) -> None:
-        if own := await asyncio.to_thread(self._begin):
+        if self._own:
             await self._route.start(200, _EVENT_STREAM)
-            return await self._route.write(b"".join(map(events.encoded, own)), is_last=True)
+            return await self._route.write(b"".join(map(events.encoded, self._own)), is_last=True)
         goes_on = True
         while goes_on:
             self._reply.begin_round(self._folding.hidden_tool)
@@ -61,14 +66,6 @@ class Exchange:
                 else:
                     goes_on = await self._whole(response)
         return None
-
-    def _begin(self) -> list[Json] | None:
-        own = attempt(self._visit, self._folding.own_answer)
-        if not own:
-            self._body = attempt(self._visit, self._folding.body)
-            if self._body is None:
-                self._body = attempt(self._visit, self._folding.unfolded)
-        return own
 
     async def _refused(self, response: httpx2.Response) -> bool:
         data = await response.aread()

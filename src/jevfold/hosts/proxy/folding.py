@@ -1,6 +1,5 @@
 """From one request of a client to the bodies that go upstream for it. All of it runs in threads."""
 
-import json
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from typing import Any
@@ -9,10 +8,12 @@ from jevfold.core.providers import provider_of
 from jevfold.hosts.loop import Compactor
 from jevfold.hosts.proxy import rejections, stale_thinking
 from jevfold.hosts.proxy.apis import Json, Reply, is_from_the_model
+from jevfold.hosts.proxy.bodies import Body
 from jevfold.hosts.proxy.clients import Client, Request
 from jevfold.hosts.proxy.conversations import Conversations
 from jevfold.hosts.serving.gate import Visit
 from jevfold.hosts.serving.replies import facts_of
+from jevfold.hosts.tally import Tally
 from jevfold.recalling import TOOL_NAME
 
 MOST_RECALL_ROUNDS = 16
@@ -25,9 +26,10 @@ class Folding:
         conversations: Conversations,
         clients: Sequence[Client],
         request: Request,
+        source: Body,
         visit: Visit,
     ) -> None:
-        self._all, self._request, self._visit = conversations, request, visit
+        self._all, self._request, self._source, self._visit = conversations, request, source, visit
         self.api, self._model = request.api, str(request.body.get("model", ""))
         self.is_streamed = bool(request.body.get("stream"))
         self._client = client = next((c for c in clients if c.recognises(request)), Client())
@@ -66,6 +68,7 @@ class Folding:
             restored = state.hidden_rounds.restored(self.api, self._given, keys)
             self._history = restored + self._rounds
             has_compacted = self._prepare(force, self._all.clock.lap(state.name))
+            self._count_request()
         is_early = self.api.takes_tool_early(self._request.body)
         needs_tool = is_early or self._sent != self._given
         self.hidden_tool = self._tool if self._supplies_tool and needs_tool else None
@@ -148,8 +151,17 @@ class Folding:
         )
         if made := self._all.compactions.pop(name, None):
             self._visit.note(facts_of(made.stats))
+            if not self._visit.tenant:
+                sizes = made.stats.tokens_before, made.stats.tokens_after
+                Tally.of(name).after_compaction(*sizes).save(name)
             self._client.compacted(name, made)
         return made is not None
+
+    def _count_request(self) -> None:
+        """For `jevfold doctor`. A tenant's conversations have no tally."""
+        name, (_, tokens) = self._state.name, self._state.reported
+        if self._sent != self._history and (tally := Tally.of(name)).folded:
+            tally.after_requests(1, self._window - (tokens or tally.tokens_left)).save(name)
 
     def _drop_thinking(self) -> None:
         if seals := stale_thinking.seals_in(self._sent) - self._stale:
@@ -169,4 +181,4 @@ class Folding:
                 changes["tool_choice"] = self.api.no_tool
         elif changes[key] == body[key]:
             return None
-        return json.dumps(body | changes, separators=(",", ":"), allow_nan=False).encode()
+        return self._source.changed(changes)

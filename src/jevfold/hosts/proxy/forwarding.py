@@ -100,15 +100,14 @@ def decoded_headers(response: httpx2.Response) -> RawHeaders:
     return _passed_on(response.headers.raw, _OF_THE_BYTES)
 
 
-def decompressed(data: bytes, encoding: str, most: int) -> bytes | None:
-    """None if the encoding is unknown, or the result would be larger than `most`."""
-    if encoding == "identity":
-        return data
+def decompressed(data: bytes, encoding: str, most: int) -> bytes:
     if encoding not in ("gzip", "zstd"):
-        return None
+        return data
     with (gzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as stream:
         plain: bytes = stream.read(most + 1)
-    return plain if len(plain) <= most else None
+    if len(plain) > most:
+        raise ValueError("the body is larger than the limit once it is decompressed")
+    return plain
 
 
 def _passed_on(headers: RawHeaders, unwanted: Iterable[bytes] = ()) -> RawHeaders:
