@@ -12,7 +12,7 @@ from jevfold.archive import Store
 from jevfold.hosts.proxy import forwarding
 from jevfold.hosts.proxy.apis import Api, api_at
 from jevfold.hosts.proxy.bodies import Body
-from jevfold.hosts.proxy.clients import Client, Request, credentials_of
+from jevfold.hosts.proxy.clients import Client, Request, credentials_of, own_id
 from jevfold.hosts.proxy.conversations import Conversations
 from jevfold.hosts.proxy.exchange import Exchange, attempt
 from jevfold.hosts.proxy.folding import Folding
@@ -69,10 +69,13 @@ class Proxy:
         """None if the request holds no history that could be folded."""
         encoding = visit.headers.get("content-encoding", "identity").lower()
         data = forwarding.decompressed(route.original, encoding, visit.backlog.most_body_bytes)
-        body = Body(data, api.history_key)
+        credentials = credentials_of(visit.headers, route.url.query.decode())
+        recent = self._conversations.recent_messages(
+            visit.tenant, credentials, own_id(visit.headers)
+        )
+        body = Body(data, api.history_key, recent)
         if not (isinstance(body.fields.get(api.history_key), list) and api.can_fold(body.fields)):
             return None
-        credentials = credentials_of(visit.headers, route.url.query.decode())
         request = Request(api, visit.headers, body.fields, credentials)
         folding = Folding(self._conversations, self._clients, request, body, visit)
         return Exchange(route, folding, visit)

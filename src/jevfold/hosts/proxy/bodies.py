@@ -1,78 +1,93 @@
 """A request's JSON, kept with its text, so that all that the proxy leaves alone goes on as written.
 
-That spares most of the writing, and no number or escape changes its form.
+No number or escape changes its form. And since a request mostly repeats the one before it, only its
+new messages have to be parsed, and only changed ones written.
 """
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 from jevfold.hosts.proxy.apis import Json
 
-_SPACE = re.compile(r"[ \t\r\n]*")
+Piece = tuple[Any, str]
+"""A value, and its text."""
+
+_SIGN = re.compile(r"[ \t\r\n]*([][{}:,]?)[ \t\r\n]*")
 _decode_at = json.JSONDecoder().raw_decode
 
 
 class Body:
-    """Raises `ValueError` unless the data is a JSON object."""
+    """Raises `ValueError` unless the data is a JSON object.
 
-    def __init__(self, data: bytes, history_key: str) -> None:
+    `recent` holds the messages of an earlier request, and is given this one's.
+    """
+
+    def __init__(self, data: bytes, history_key: str, recent: list[Piece]) -> None:
         self.fields: Json = {}
-        self._history_key, self._text, self._at = history_key, data.decode("utf-8-sig"), 0
-        self._spans: dict[int, tuple[object, slice]] = {}
-        """Each field and each message by its identity, with its place in the text."""
-        self._each("{", self._field, "}")
-        if self._next():
+        self._history_key = history_key
+        self._texts: dict[int, Piece] = {}
+        """Each field and each message, by its identity."""
+        reader = _Reader(data.decode("utf-8-sig"))
+        for _ in reader.members("{", "}"):
+            key, _text = reader.piece()
+            if not (isinstance(key, str) and reader.takes(":")):
+                raise ValueError("a key is expected")
+            if key == history_key and reader.text.startswith("[", reader.at):
+                earlier = iter(recent.copy())
+                pieces = [reader.piece(next(earlier, None)) for _ in reader.members("[", "]")]
+                self.fields[key], recent[:] = [message for message, _ in pieces], pieces
+            else:
+                pieces = [reader.piece()]
+                self.fields[key] = pieces[0][0]
+            self._texts |= {id(piece[0]): piece for piece in pieces}
+        if reader.at < len(reader.text):
             raise ValueError("there is more after the object")
 
     def changed(self, changes: Json) -> bytes:
-        pieces = []
+        texts = []
         for key, value in (self.fields | changes).items():
             if key == self._history_key:
-                pieces += [",", json.dumps(key), ":[", ",".join(map(self._written, value)), "]"]
+                texts += [",", json.dumps(key), ":[", ",".join(map(self._written, value)), "]"]
             else:
-                pieces += [",", json.dumps(key), ":", self._written(value)]
-        return "".join(["{", *pieces[1:], "}"]).encode()
+                texts += [",", json.dumps(key), ":", self._written(value)]
+        return "".join(["{", *texts[1:], "}"]).encode()
 
     def _written(self, value: object) -> str:
-        if known := self._spans.get(id(value)):
-            return self._text[known[1]]
+        if known := self._texts.get(id(value)):
+            return known[1]
         return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
-    def _field(self) -> None:
-        key = self._value()
-        if not (isinstance(key, str) and self._takes(":")):
-            raise ValueError("a key is expected")
-        if key == self._history_key and self._next() == "[":
-            history = self.fields[key] = []
-            self._each("[", lambda: history.append(self._value()), "]")
-        else:
-            self.fields[key] = self._value()
 
-    def _value(self) -> Any:
-        self._next()
-        start = self._at
-        value, self._at = _decode_at(self._text, start)
-        self._spans[id(value)] = value, slice(start, self._at)
-        return value
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, 0
 
-    def _each(self, opening: str, read: Callable[[], None], closing: str) -> None:
-        if not self._takes(opening):
+    def piece(self, likely: Piece | None = None) -> Piece:
+        # Only an object's text shows where it ends: 1 is also how 12 begins.
+        if not (likely and type(likely[0]) is dict and self.text.startswith(likely[1], self.at)):
+            value, end = _decode_at(self.text, self.at)
+            likely = value, self.text[self.at : end]
+        self.at += len(likely[1])
+        return likely
+
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each, for the caller to read it."""
+        if not self.takes(opening):
             raise ValueError(f"{opening} is expected")
-        if self._next() != closing:
-            read()
-            while self._takes(","):
-                read()
-        if not self._takes(closing):
+        if self.takes(closing):
+            return
+        yield
+        while self.takes(","):
+            yield
+        if not self.takes(closing):
             raise ValueError(f"{closing} is expected")
 
-    def _takes(self, sign: str) -> bool:
-        is_next = self._next() == sign
-        self._at += is_next
-        return is_next
-
-    def _next(self) -> str:
-        """The next character but for white space, which it passes."""
-        self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-        return self._text[self._at : self._at + 1]
+    def takes(self, sign: str) -> bool:
+        """Pass it, and the white space around it, if it comes next."""
+        found = _SIGN.match(self.text, self.at)
+        if found and found[1] == sign:
+            self.at = found.end()
+            return True
+        return False

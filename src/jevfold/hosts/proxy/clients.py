@@ -55,9 +55,8 @@ class Client:
     def names(self, request: Request) -> Names:
         """They hold the digest of the credentials, so that two of those never share originals."""
         start = f"proxy:{request.credentials}/"
-        if id := next(filter(None, map(request.headers.get, _ID_HEADERS)), None):
-            id = "/".join(filter(None, (id, request.headers.get(_SUBAGENT_HEADER))))
-            return Names(start + (id if _PLAIN_ID.fullmatch(id) else _digest(id)))
+        if id := own_id(request.headers):
+            return Names(start + id)
         # Many conversations open with the same prompt, but few get the same first reply too.
         history = request.body[request.api.history_key]
         reply = next((at for at, m in enumerate(history) if is_from_the_model(m)), len(history))
@@ -84,6 +83,14 @@ class Client:
 
     def compacted(self, conversation: str, compaction: Compaction) -> None:
         """Called after each compaction."""
+
+
+def own_id(headers: Mapping[str, str]) -> str | None:
+    """What the client calls its conversation."""
+    id = next(filter(None, map(headers.get, _ID_HEADERS)), None)
+    if id and (subagent := headers.get(_SUBAGENT_HEADER)):
+        id = f"{id}/{subagent}"
+    return id if id is None or _PLAIN_ID.fullmatch(id) else _digest(id)
 
 
 def credentials_of(headers: Mapping[str, str], query: str) -> str:

@@ -9,11 +9,12 @@ from jevfold.archive import Store
 from jevfold.hosts.loop import Compactor
 from jevfold.hosts.loop.clock import IdleClock
 from jevfold.hosts.loop.compactor import DEFAULT_WINDOW_TOKENS
+from jevfold.hosts.proxy.bodies import Piece
 from jevfold.hosts.proxy.hidden_rounds import HiddenRounds
 from jevfold.recalling import TOOL_NAME
 from jevfold.settings import Settings
 
-_MOST_CONVERSATIONS, _MOST_COMPACTORS = 256, 8
+_MOST_CONVERSATIONS, _MOST_COMPACTORS = 64, 8
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Conversations:
         """By conversation, one that was just made, until its request takes it."""
         self._lock = threading.Lock()
         self._conversation = lru_cache(_MOST_CONVERSATIONS)(self._new_conversation)
+        self.recent_messages = lru_cache(_MOST_CONVERSATIONS)(_no_messages)
         self.compactor = lru_cache(_MOST_COMPACTORS)(self._new_compactor)
         self.compactor(TOOL_NAME, self.window)  # a mistake in the sizes shows at the start
 
@@ -60,3 +62,8 @@ class Conversations:
             settings=self.settings,
             archive=self.archive,
         )
+
+
+def _no_messages(tenant: str, credentials: str, id: str | None) -> list[Piece]:
+    """Each of these has a list of its own, so that no one's speed shows what another has sent."""
+    return []
