@@ -156,17 +156,18 @@ def savings(jevfold):
 
 @pytest.mark.parametrize("agent", SAVE)
 def test_it_finds_each_agents_conversations_and_simulates_their_true_bill(savings, agent):
-    made = list(requests(24, breaks=[22]))
+    made = list(requests(36, breaks=[22]))
     SAVE[agent](made)
     write_price = 1 if agent == "codex" else 1.25
     true = sum(0.1 * one.read + write_price * one.written + 5 * OUTPUT_TOKENS for one in made)
     bills = savings("--json").json()["bills"]
     assert bills["charged"]["cost"] == pytest.approx(true, abs=1)
     assert bills["recorded"]["cost"] == pytest.approx(true, rel=0.01)
-    assert {bill["requests"] for bill in bills.values()} == {48}
+    assert {bill["requests"] for bill in bills.values()} == {72}
     assert bills["late"] == bills["recorded"]
     assert bills["balanced"]["compactions"] == 1
-    assert bills["thrifty"]["cost"] < bills["balanced"]["cost"] < bills["late"]["cost"]
+    assert max(bills["thrifty"]["cost"], bills["balanced"]["cost"]) < bills["late"]["cost"]
+    assert bills["thrifty"]["mean_context"] < bills["balanced"]["mean_context"]
 
 
 def test_the_report_says_what_it_is_and_nothing_is_written(savings, tmp_path, scratch_home):

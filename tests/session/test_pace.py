@@ -42,10 +42,10 @@ def test_each_pace_compacts_when_it_says(history, options, facts, expected):
 
 def test_a_small_gain_is_left_alone_and_a_running_turn_needs_a_larger_one(history):
     cold = {"idle_seconds": 9000}
-    assert not is_compacted(history[:33], cold)
-    assert is_compacted(history[:113], cold)
-    assert history[114]["content"][0]["type"] == "tool_result"
-    assert not is_compacted(history[:115], cold)
+    assert not is_compacted(history[:113], cold)
+    assert is_compacted(history[:153], cold)
+    assert history[154]["content"][0]["type"] == "tool_result"
+    assert not is_compacted(history[:155], cold)
     assert is_compacted(history[:-2], cold)
 
 
@@ -71,6 +71,14 @@ def test_what_cannot_be_made_smaller_is_left_whole_and_not_tried_again(monkeypat
         assert compactor.prepare(history, "c", idle_seconds=9000) == history
         history += [{"role": "assistant", "content": "Yes."}, user("Sure?")]
     assert len(plans) == 1
+
+
+def test_balanced_rewrites_a_warm_cache_only_for_a_large_gain_that_repays_it():
+    wide = {"window_tokens": 600_000}
+    long = [*Loop(Compactor(pace="late", **wide)).work(80).history, user("And now?")]
+    assert is_compacted(long, {"model": "claude-sonnet-4-5", **HOUR}, **wide)
+    assert not is_compacted(long, {"model": "claude-opus-5-6", **HOUR}, **wide)  # cheaper reads
+    assert not is_compacted(long[:-2], {"model": "claude-sonnet-4-5", **HOUR}, **wide)
 
 
 def test_prices_go_by_the_model_and_the_lifetime_unless_they_are_set():

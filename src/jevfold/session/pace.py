@@ -1,14 +1,20 @@
-"""When a compaction that the window does not require is worth its price.
+"""When a compaction that the window does not require is worth its price, and how deep it cuts.
 
 An edit makes the provider write its prompt cache again. That costs nothing extra once the cache has
-expired. While it is warm, the cheaper reads of later requests must repay it.
+expired. While it is warm, the cheaper reads of later requests must repay it. Each compaction also
+costs a few look-ups of what has left, so even a free one must gain enough.
 """
 
 import re
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from jevfold.session.triggers import Usage
+from jevfold.core.options import Options
+from jevfold.session.triggers import SMALLEST_LIKELY_LIMIT, Usage
 from jevfold.settings.schema import CacheSettings, Pace
+
+if TYPE_CHECKING:
+    from jevfold.core.history import History
 
 
 class Cache(NamedTuple):
@@ -31,10 +37,29 @@ _BY_MODEL = {
     r"deepseek": Cache(86_400),
 }
 
-_LEAST_GAIN_TOKENS = 30_000
-_EXPECTED_SHARE_FREED = 0.75  # of what was added since the last compaction
-_EXPECTED_REQUESTS = 40  # that will read the smaller context before the cache expires
+
+class _Aim(NamedTuple):
+    """Sizes are tokens of the messages."""
+
+    size: int
+    """About what a compaction leaves."""
+    work: int
+    """What it leaves of tool traffic. Without this, `size` is for prose and tool traffic alike."""
+    cold_gain: int
+    """This and `warm_gain` are the least to free."""
+    warm_gain: int
+    requests: int
+    """So many requests must repay the rewriting of a warm cache."""
+
+
+# Chosen by replaying real conversations: see the benchmarks page.
+_AIMS = {
+    "balanced": _Aim(size=60_000, work=35_000, cold_gain=20_000, warm_gain=100_000, requests=12),
+    "thrifty": _Aim(size=28_000, work=0, cold_gain=15_000, warm_gain=30_000, requests=20),
+}
 _MID_TURN_MARGIN = 2  # some models lose the thinking of the open turn
+_PLANNED_MARGIN = 0.5  # a plan that is turned down puts off the next try
+_WORK_BESIDE_PROSE = 0.7  # with less, the planner would cut prose to give the work its share
 
 
 def cache_for(model: str, seconds: float | None, settings: CacheSettings) -> Cache:
@@ -50,16 +75,46 @@ def cache_for(model: str, seconds: float | None, settings: CacheSettings) -> Cac
 
 def is_promising(pace: Pace, usage: Usage, cache: Cache, at_users_turn: bool) -> bool:
     """Whether to plan a compaction, judging by sizes alone."""
-    freed = (usage.tokens - max(usage.tokens_left, usage.overhead or 0)) * _EXPECTED_SHARE_FREED
+    if pace not in _AIMS:
+        return False
+    left = min((usage.overhead or 0) + _AIMS[pace].size, (usage.trigger or usage.limit) // 2)
+    freed = usage.tokens - max(left, usage.tokens_left)
     return pays(pace, usage, cache, freed, 1 if at_users_turn else _MID_TURN_MARGIN)
 
 
-def pays(pace: Pace, usage: Usage, cache: Cache, freed: float, margin: float = 1) -> bool:
+def pays(
+    pace: Pace, usage: Usage, cache: Cache, freed: float, margin: float = _PLANNED_MARGIN
+) -> bool:
     """Whether freeing so many tokens is worth it, `margin` times over."""
-    if pace == "late" or freed < margin * min(_LEAST_GAIN_TOKENS, usage.limit // 6):
+    if pace not in _AIMS:
         return False
+    aim, scale = _AIMS[pace], min(1, usage.limit / SMALLEST_LIKELY_LIMIT)
     if usage.idle_seconds is not None and usage.idle_seconds >= cache.seconds:
-        return True
+        return freed >= margin * scale * aim.cold_gain
     rewritten = usage.tokens - (usage.overhead or 0) - freed
     cost = rewritten * (cache.write_price - cache.read_price)
-    return pace == "thrifty" and _EXPECTED_REQUESTS * freed * cache.read_price >= margin * cost
+    is_repaid = aim.requests * freed * cache.read_price >= margin * cost
+    return is_repaid and freed >= margin * scale * aim.warm_gain
+
+
+def with_depth(pace: Pace, options: Options, history: "History") -> Options:
+    """The options for a paced compaction. What the user chose to keep, or a size, stands."""
+    from jevfold.core.history import PROSE_KINDS  # these load numpy
+    from jevfold.planner.prose import stale_notices
+
+    if pace not in _AIMS or options.target_tokens or options.keep or options.keep_prose:
+        return options
+    # Nothing forces this compaction, so the model gets whole what it has yet to read.
+    prompts = [unit for unit in history.units if unit.kind == "typed"]
+    unread = {unit.number for unit in (*history.unread_calls, *prompts[-1:])}
+    fixed = prose = 0
+    stale = stale_notices(history)
+    for unit in history.units:
+        if unit.pinned or unit.anchored or unit.number in unread:
+            fixed += unit.tokens
+        elif unit.kind in PROSE_KINDS and unit.number not in stale:
+            prose += history.size_unfolded(unit)
+    target = fixed + _AIMS[pace].size
+    if work := _AIMS[pace].work:
+        target = fixed + prose + max(work, round(_WORK_BESIDE_PROSE * (fixed + prose)))
+    return replace(options, target_tokens=target, keep=tuple(map(str, sorted(unread))))
