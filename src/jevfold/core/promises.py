@@ -1,4 +1,4 @@
-"""What holds for every judge, format and interface. See docs/promises.md and tests/promises."""
+"""What holds for every judge, format and interface. See docs/how-it-works.md and tests/promises."""
 
 from collections.abc import Callable
 from enum import Enum
