@@ -3,7 +3,6 @@
 import base64
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -218,6 +217,7 @@ def test_a_fault_of_ours_leaves_the_turn_and_the_built_in_summary_working(agent,
 
 
 def test_without_its_python_a_compacted_conversation_goes_on_and_stays_guarded(agent):
+    agent.api.binds_thinking = agent.NAME == "pi"  # OpenCode has the API drop what is stale
     with agent.opened():
         work(agent)
         before = len(agent.last_sent())
@@ -270,7 +270,7 @@ def test_openais_items_keep_their_reasoning_with_and_without_jevfold(kind, tmp_p
         return reply
 
     monkeypatch.setattr(upstream, "item_for", noted)
-    with real(kind, tmp_path, upstream.Upstream()) as agent:
+    with real(kind, tmp_path, upstream.Upstream) as agent:
         agent.model = "openai/gpt-5.5"
         agent.api.default = lambda _: step(Reply([says("ok")]))
         agent.run("jevfold", "install", agent.NAME)
@@ -300,5 +300,4 @@ def test_the_terminal_shows_the_line_and_the_status(agent):
     with agent.terminal() as terminal:
         terminal.enter("/compact", until="no summary")
         terminal.enter("/jevfold preview", until="Nothing is worth folding")
-        Path(f"/tmp/t/agents-screen-{agent.NAME}").write_text(terminal.screen())
         assert "rror" not in terminal.screen()

@@ -33,8 +33,8 @@ class Client(Agent):
     NAME = "opencode"
     FULL_TOKENS = 970_000
 
-    def __init__(self, root, api=None):
-        super().__init__(root, api or _Api(), npm_programs())
+    def __init__(self, root, api=_Api):
+        super().__init__(root, api(), npm_programs())
         self.config = root / ".config" / "opencode"
         # Without these two, it tries to download a package for plugins.
         (self.config / "node_modules").mkdir(parents=True)

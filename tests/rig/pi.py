@@ -23,8 +23,8 @@ class Client(Agent):
     NAME = "pi"
     FULL_TOKENS = 990_000
 
-    def __init__(self, root, api=None):
-        super().__init__(root, api or SummarisingApi(), npm_programs())
+    def __init__(self, root, api=SummarisingApi):
+        super().__init__(root, api(), npm_programs())
         self.config = root / ".pi" / "agent"
         self.config.mkdir(parents=True)
         self.model = "anthropic/claude-sonnet-5-6"
@@ -58,8 +58,8 @@ class Client(Agent):
                 self.process.kill()
         assert [event for event in self.events if event["type"] == "extension_error"] == []
 
-    def ask(self, command, until="response", **fields):
-        print(json.dumps({"type": command, **fields}), file=self.process.stdin, flush=True)
+    def ask(self, type, until="response", **fields):
+        print(json.dumps({"type": type, **fields}), file=self.process.stdin, flush=True)
         watchdog = threading.Timer(PATIENCE, self.process.kill)
         watchdog.start()
         try:

@@ -119,7 +119,7 @@ export const Jevfold = async ({ client, directory }) => {
     if (!sessions.has(id)) {
       const state = { sent: [] };
       state.conversation = new Conversation({ id, project: directory, view: () => state.sent.map(slim) });
-      state.opening = earlierOf(state, id).catch(() => {}).then((earlier) => state.conversation.open(earlier));
+      state.opening = open(state, id).catch(() => {});
       sessions.set(id, state);
     }
     await sessions.get(id).opening;
@@ -127,11 +127,13 @@ export const Jevfold = async ({ client, directory }) => {
   }
 
   // A subagent may recall what its parent has folded, and a fork what it has inherited.
-  async function earlierOf(state, id) {
+  async function open(state, id) {
     const { parentID } = (await client.session.get({ path: { id } })).data;
     state.isSubagent = Boolean(parentID);
-    const stamps = (await messagesOf(id)).flatMap(({ parts }) => parts.map((part) => part.metadata?.jevfold?.conversation));
-    return parentID ?? stamps.findLast((stamp) => stamp && stamp !== id);
+    const parts = (await messagesOf(id)).flatMap((message) => message.parts);
+    const stamps = parts.map((part) => part.metadata?.jevfold?.conversation);
+    const hasFolds = parts.some((part) => part.state?.time?.compacted === CLEARED_BY_US);
+    await state.conversation.open(parentID ?? stamps.findLast((stamp) => stamp && stamp !== id), hasFolds);
   }
 
   async function prepare(state, messages) {

@@ -21,7 +21,7 @@ export default function (pi) {
       view: () => session.buildSessionProjection().messages.map(withoutDetails),
     });
     const earlier = recorded(ctx, "conversation").at(-1); // a fork inherits the entries
-    opening = conversation.open(earlier).then((isOpen) => isOpen && earlier && handDown(ctx)).catch(() => {});
+    opening = conversation.open(earlier, Boolean(earlier)).then((isOpen) => isOpen && earlier && handDown(ctx)).catch(() => {});
   });
 
   pi.on("session_shutdown", stop);

@@ -31,10 +31,10 @@ export class Conversation {
   }
 
   // `earlier` is the conversation whose archive this one may continue, as a fork does. Returns
-  // whether jevfold answered. If not, a compaction or /jevfold tells why.
-  async open(earlier) {
+  // whether jevfold answered. If not, `hasFolds` keeps the guard up, and /jevfold tells why.
+  async open(earlier, hasFolds) {
     const answer = await this.ask({ op: "open", earlier }).catch(() => {});
-    this.isArchived = answer?.isArchived ?? Boolean(earlier);
+    this.isArchived = answer?.isArchived ?? hasFolds;
     if (answer) this.settings = await this.ask({ op: "settings" }).catch(() => this.settings);
     return Boolean(answer);
   }
