@@ -262,7 +262,9 @@ def test_openais_items_keep_their_reasoning_with_and_without_jevfold(kind, tmp_p
     issued, item_for = [], upstream.item_for
 
     def noted(block):
-        issued.append(item_for(block))
+        issued.append(
+            item_for(block) | {"status": "completed"} if "id" in block else item_for(block)
+        )
         return issued[-1]
 
     def step(reply):

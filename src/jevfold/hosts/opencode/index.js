@@ -132,8 +132,7 @@ export const Jevfold = async ({ client, directory }) => {
     state.isSubagent = Boolean(parentID);
     const parts = (await messagesOf(id)).flatMap((message) => message.parts);
     const stamps = parts.map((part) => part.metadata?.jevfold?.conversation);
-    const hasFolds = parts.some((part) => part.state?.time?.compacted === CLEARED_BY_US);
-    await state.conversation.open(parentID ?? stamps.findLast((stamp) => stamp && stamp !== id), hasFolds);
+    await state.conversation.open(parentID ?? stamps.findLast((stamp) => stamp && stamp !== id), parts.some(isClearedByUs));
   }
 
   async function prepare(state, messages) {
@@ -156,6 +155,8 @@ export const Jevfold = async ({ client, directory }) => {
       await markCleared(messages, answer.cleared).catch(() => {});
     }
     if (answer.rows) messages.splice(0, Infinity, ...answer.rows.map((row) => messageFrom(row, messages[row.place])));
+    // After a revert, marks can outlast the compaction that they were set for.
+    else for (const message of messages) message.parts = message.parts.map((part) => (isClearedByUs(part) ? unmarked(part) : part));
   }
 
   // The history must fit the window without jevfold too, as after a fault or an uninstall. With this
@@ -195,7 +196,6 @@ function neverThrowing(hook) {
 }
 
 function messageFrom(row, { info, parts }) {
-  const unmarked = (part) => (part.state?.time?.compacted ? { ...part, state: { ...part.state, time: {} } } : part);
   return {
     info: { ...info, role: row.role },
     parts: row.parts.map((part) => (typeof part === "number" ? unmarked(parts[part]) : part)),
@@ -214,5 +214,7 @@ function slim({ info, parts }) {
   };
 }
 
+const unmarked = (part) => (part.state?.time?.compacted ? { ...part, state: { ...part.state, time: {} } } : part);
+const isClearedByUs = (part) => part.state?.time?.compacted === CLEARED_BY_US;
 const isCompaction = (part) => part.type === "compaction";
 const urlOf = ({ sessionID, messageID, id }) => `/session/${sessionID}/message/${messageID}/part/${id}`;
