@@ -9,6 +9,7 @@ import pytest
 from jevfold import Compactor
 from jevfold.hosts.proxy.folding import MOST_RECALL_ROUNDS
 from jevfold.hosts.proxy.rejections import is_too_long, window_in
+from jevfold.hosts.tally import all_not_sent
 from rig.fake_api import TOO_LONG, Reply, calls, says, thinks
 from rig.http_server import proxying
 from rig.sdk_agents import AGENTS, MessagesAgent, ResponsesAgent, reading
@@ -191,6 +192,22 @@ def test_a_request_without_tools_gets_recall_only_once_something_is_folded(agent
     assert tool_names(upstream.requests[1]) == []
     name = folded_name(sent(upstream), "pasted1")
     assert name in recalled(agent, name)
+
+
+def test_a_lone_prompt_that_is_too_long_is_folded_and_can_be_recalled(http, upstream):
+    agent = MessagesAgent(http.url, upstream)
+    agent.has_tools = False
+    agent.history = [user(f"Here is a file.\n{source(f'lone{n}')}") for n in range(4)]
+    said = agent.say("Sum up.", TOO_LONG, recalling("lone1_step_41"), Reply([says("Seen.")]))
+    assert said == "Seen." and "checked in lone1" in newest(upstream)
+
+
+def test_what_was_not_sent_is_counted_for_doctor(start, upstream, tmp_path, monkeypatch):
+    with start() as proxy:
+        MessagesAgent(proxy.url, upstream).work(4)
+    (made,) = (line for line in map(json.loads, proxy.log) if "compactions" in line)
+    monkeypatch.setenv("JEVFOLD_HOME", str(tmp_path))
+    assert all_not_sent() == 3 * (made["tokens_before"] - made["tokens_after"])
 
 
 def test_the_clients_own_recall_tool_is_left_to_it(http, upstream):

@@ -144,6 +144,18 @@ def test_with_a_broken_archive_the_original_goes_on(start, upstream, tmp_path):
     assert line["fallbacks"] == 1 and "broken.db" in line["fault"]
 
 
+def test_stale_thinking_is_left_out_even_with_a_broken_archive(start, upstream, tmp_path):
+    with start("--set", f"archive.path={tmp_path / 'a.db'}") as proxy:
+        agent = MessagesAgent(proxy.url, upstream)
+        agent.work(4)
+        (tmp_path / "a.db").write_text("This is no database." * 100)
+        assert agent.say("Go on.") == "ok"
+    assert {fault.partition(": ")[2] for fault in upstream.violations} == {
+        "thinking is bound to a different conversation"
+    }
+    upstream.violations.clear()
+
+
 def test_text_is_not_held_back_by_a_recall_that_follows_it(api, http, upstream):
     body, arrived = request(api, stream=True), threading.Event()
     _, events = answer(api, body, Reply([says("earlylater"), calls("recall", query="x")]))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -61,14 +62,15 @@ class Proxy:
 
     async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
         exchange = None
-        if api:
-            exchange = await asyncio.to_thread(attempt, visit, self._exchange, api, route, visit)
+        if api and (data := await _plain_body(route.original, visit)):
+            work = partial(self._exchange, api, data, route, visit)
+            exchange = await asyncio.to_thread(attempt, visit, work)
         await (exchange.run() if exchange else route.pass_through())
 
-    def _exchange(self, api: Api, route: forwarding.Route, visit: Visit) -> Exchange | None:
+    def _exchange(
+        self, api: Api, data: bytes, route: forwarding.Route, visit: Visit
+    ) -> Exchange | None:
         """None if the request holds no history that could be folded."""
-        encoding = visit.headers.get("content-encoding", "identity").lower()
-        data = forwarding.decompressed(route.original, encoding, visit.backlog.most_body_bytes)
         credentials = credentials_of(visit.headers, route.url.query.decode())
         recent = self._conversations.recent_messages(
             visit.tenant, credentials, own_id(visit.headers)
@@ -79,6 +81,16 @@ class Proxy:
         request = Request(api, visit.headers, body.fields, credentials)
         folding = Folding(self._conversations, self._clients, request, body, visit)
         return Exchange(route, folding, visit)
+
+
+async def _plain_body(data: bytes, visit: Visit) -> bytes | None:
+    encoding = visit.headers.get("content-encoding", "").lower()
+    if encoding not in forwarding.OPENERS:
+        return data
+    work = partial(forwarding.decompressed, data, encoding, visit.backlog.most_body_bytes)
+    if plain := await asyncio.to_thread(attempt, visit, work):
+        visit.hold(max(0, len(plain) - len(data)))
+    return plain
 
 
 async def _until_the_client_leaves(work: Coroutine[Any, Any, None], receive: Receive) -> None:

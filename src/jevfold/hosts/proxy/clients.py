@@ -24,9 +24,9 @@ _ID_HEADERS = (
 )
 _SUBAGENT_HEADER = "x-claude-code-agent-id"
 _CREDENTIAL = re.compile(
-    r"(^|[-_])(key|token|secret)$|apikey|authorization|account-id|^openai-(organization|project)$"
+    r"(^|[-_])(key|token|secret|auth|password)$|apikey|authorization|account-id|^openai-(organization|project)$"
 )
-_NEW_EACH_TIME = "idempotency"
+_NO_CREDENTIAL = ("idempotency-key", "x-jevfold-token")  # new each time; covered by the tenant
 _PLAIN_ID = re.compile(r"[\w.:@/-]{1,128}", re.ASCII)
 
 
@@ -95,7 +95,9 @@ def own_id(headers: Mapping[str, str]) -> str | None:
 
 def credentials_of(headers: Mapping[str, str], query: str) -> str:
     given = ((name.lower(), value) for name, value in (*headers.items(), *parse_qsl(query)))
-    found = [(n, value) for n, value in given if _CREDENTIAL.search(n) and _NEW_EACH_TIME not in n]
+    found = [
+        (n, value) for n, value in given if _CREDENTIAL.search(n) and not n.endswith(_NO_CREDENTIAL)
+    ]
     return _digest(repr(sorted(found)))
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from jevfold.api import Compaction
 from jevfold.archive import Store
@@ -14,14 +14,14 @@ from jevfold.hosts.proxy.hidden_rounds import HiddenRounds
 from jevfold.recalling import TOOL_NAME
 from jevfold.settings import Settings
 
-_MOST_CONVERSATIONS, _MOST_COMPACTORS = 64, 8
+_MOST_CONVERSATIONS, _MOST_HISTORIES, _MOST_COMPACTORS = 10_000, 64, 8
 
 
 @dataclass
 class Conversation:
     name: str
-    hidden_rounds: HiddenRounds
     lock: threading.RLock = field(default_factory=threading.RLock)
+    has_inherited: bool = False
     reported: tuple[int, int | None] = (0, None)
     """The length of the last history that was answered, and the API's count of its tokens."""
     windows: dict[str, int] = field(default_factory=dict)
@@ -36,17 +36,15 @@ class Conversations:
         self.compactions: dict[str, Compaction] = {}
         """By conversation, one that was just made, until its request takes it."""
         self._lock = threading.Lock()
-        self._conversation = lru_cache(_MOST_CONVERSATIONS)(self._new_conversation)
-        self.recent_messages = lru_cache(_MOST_CONVERSATIONS)(_no_messages)
+        self._conversation = lru_cache(_MOST_CONVERSATIONS)(Conversation)
+        self.hidden_rounds = lru_cache(_MOST_HISTORIES)(partial(HiddenRounds, archive))
+        self.recent_messages = lru_cache(_MOST_HISTORIES)(_no_messages)
         self.compactor = lru_cache(_MOST_COMPACTORS)(self._new_compactor)
         self.compactor(TOOL_NAME, self.window)  # a mistake in the sizes shows at the start
 
     def named(self, name: str) -> Conversation:
         with self._lock:
             return self._conversation(name)
-
-    def _new_conversation(self, name: str) -> Conversation:
-        return Conversation(name, HiddenRounds(self.archive, name))
 
     def _new_compactor(self, recall_name: str, window: int) -> Compactor:
         """In a smaller window than the user's, the trigger and the reserve take their defaults."""

@@ -57,14 +57,16 @@ class Exchange:
             async with self._route.asking(self._body, will_read=True) as response:
                 # Some servers give a stream no content type.
                 is_json = "json" in response.headers.get("content-type", "")
-                if response.status_code != 200:
+                if response.status_code != 200 or (is_json and self._route.has_started):
                     goes_on = await self._refused(response)
                 elif self._folding.is_streamed and not is_json:
                     goes_on = await self._streamed(response)
-                elif self._route.has_started:
-                    goes_on = await self._refused(response)
                 else:
                     goes_on = await self._whole(response)
+        if (
+            response.status_code == 200
+        ):  # nothing waits for this, not even the client's next request
+            asyncio.get_running_loop().run_in_executor(None, self._folding.count_requests)
         return None
 
     async def _refused(self, response: httpx2.Response) -> bool:
@@ -93,7 +95,8 @@ class Exchange:
                         await self._route.write(b"".join(passed))
                         reply.is_spliced = True
                         return True
-                    passed.append(attempt(self._visit, self._shown, event, raw) or b"")
+                    shown = attempt(self._visit, self._shown, event, raw)
+                    passed.append(raw if shown is None else shown)
                     # The client may send its next request before this stream has closed.
                     self._folding.note_usage(reply)
                 elif not (data == events.DONE and reply.is_spliced):
@@ -106,10 +109,7 @@ class Exchange:
         return False
 
     def _shown(self, event: Json, raw: bytes) -> bytes:
-        try:
-            shown = self._reply.take_event(event)
-        except (LookupError, TypeError, AttributeError):  # of a shape that the API does not have
-            return raw
+        shown = self._reply.take_event(event)
         return raw if shown is event else events.encoded(shown) if shown else b""
 
     async def _whole(self, response: httpx2.Response) -> bool:
@@ -127,13 +127,11 @@ class Exchange:
     async def _has_next_round(self) -> bool:
         if not self._reply.has_hidden:
             return False
-        faults = self._visit.facts["fallbacks"]
         work = self._folding.after_round
         self._body = await asyncio.to_thread(attempt, self._visit, work, self._reply)
-        is_unanswered = self._reply.hidden_calls() and not self._reply.has_client_calls
-        if is_unanswered and self._visit.facts["fallbacks"] > faults:
+        if self._body is None and self._reply.hidden_calls() and not self._reply.has_client_calls:
             raise Refusal(503, "jevfold could not answer the model's recall; try again")
-        return self._body is not None
+        return bool(self._body)
 
     async def _cures(self, error: bytes) -> bool:
         text = error[:_ERROR_CHARS].decode(errors="replace")

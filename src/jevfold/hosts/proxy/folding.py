@@ -1,10 +1,12 @@
 """From one request of a client to the bodies that go upstream for it. All of it runs in threads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import dropwhile, takewhile
 from typing import Any
 
 from jevfold.core.providers import provider_of
+from jevfold.errors import ArchiveError
 from jevfold.hosts.loop import Compactor
 from jevfold.hosts.proxy import rejections, stale_thinking
 from jevfold.hosts.proxy.apis import Json, Reply, is_from_the_model
@@ -56,19 +58,20 @@ class Folding:
 
     def body(self, force: bool = False) -> bytes | None:
         """None: the client's own bytes will do."""
-        has_tools = bool(self._request.body.get("tools"))
+        is_main = force or self._rounds or self._request.body.get("tools")
         # Side requests, such as for a title, share the conversation's name but not its history.
-        if not (force or has_tools or any(map(is_from_the_model, self._given))):
+        if not (is_main or any(map(is_from_the_model, self._given))):
             return self.unfolded()
         archive, state = self._all.archive, self._state
         with state.lock:
-            if self._parent and not archive.holds(state.name):
-                archive.continue_from(state.name, self._visit.scoped(self._parent))
+            if self._parent and not state.has_inherited:
+                if not archive.holds(state.name):
+                    archive.continue_from(state.name, self._visit.scoped(self._parent))
+                state.has_inherited = True
             keys = archive.plan_keys(state.name)
-            restored = state.hidden_rounds.restored(self.api, self._given, keys)
+            restored = self._all.hidden_rounds(state.name).restored(self.api, self._given, keys)
             self._history = restored + self._rounds
             has_compacted = self._prepare(force, self._all.clock.lap(state.name))
-            self._count_request()
         is_early = self.api.takes_tool_early(self._request.body)
         needs_tool = is_early or self._sent != self._given
         self.hidden_tool = self._tool if self._supplies_tool and needs_tool else None
@@ -102,14 +105,22 @@ class Folding:
         return self._encoded() if is_changed else None
 
     def note_usage(self, reply: Reply) -> None:
-        if reply.input_tokens:
+        if type(reply.input_tokens) is int:
             self._state.reported = len(self._history), reply.input_tokens
 
-    def after_round(self, reply: Reply) -> bytes | None:
-        """Answer its hidden calls. Returns the next round's body, or None if the reply is done."""
+    def count_requests(self) -> None:
+        """For `jevfold doctor`. A tenant's conversations have no tally."""
+        name, (_, tokens) = self._state.name, self._state.reported
+        with self._state.lock:
+            if (tally := Tally.of(name)).folded and self._sent != self._history:
+                room = self._window - (tokens or tally.tokens_left)
+                tally.after_requests(self._recall_rounds or 1, room).save(name)
+
+    def after_round(self, reply: Reply) -> bytes:
+        """Answer its hidden calls. Returns the next round's body, or no bytes if it is the last."""
         calls, state = reply.hidden_calls(), self._state
         if reply.is_cut_short:  # a call may be incomplete, and must not enter the history
-            return None
+            return b""
         with state.lock:
             if calls:  # recall goes by the last request, which may have been another by this name
                 self._prepare(force=False, idle_seconds=None)
@@ -118,9 +129,11 @@ class Folding:
             self._rounds += reply.messages() + self.api.result_messages(list(filter(None, results)))
             self._recall_rounds += 1
             if calls and not reply.has_client_calls and self._recall_rounds <= MOST_RECALL_ROUNDS:
-                return self.body()
-            state.hidden_rounds.keep(self.api, self._given, self._rounds, self._tool)
-        return None
+                return self.body() or b""
+            self._all.hidden_rounds(state.name).keep(
+                self.api, self._given, self._rounds, self._tool
+            )
+        return b""
 
     @property
     def _compactor(self) -> Compactor:
@@ -157,17 +170,12 @@ class Folding:
             self._client.compacted(name, made)
         return made is not None
 
-    def _count_request(self) -> None:
-        """For `jevfold doctor`. A tenant's conversations have no tally."""
-        name, (_, tokens) = self._state.name, self._state.reported
-        if self._sent != self._history and (tally := Tally.of(name)).folded:
-            tally.after_requests(1, self._window - (tokens or tally.tokens_left)).save(name)
-
     def _drop_thinking(self) -> None:
         if seals := stale_thinking.seals_in(self._sent) - self._stale:
             self._stale |= seals
             self._visit.note({"stale_thinking": len(seals)})
-            stale_thinking.store(self._all.archive, self._state.name, seals)
+            with suppress(ArchiveError):  # this request can go on without it
+                stale_thinking.store(self._all.archive, self._state.name, seals)
 
     def _encoded(self) -> bytes | None:
         body, key = self._request.body, self.api.history_key

@@ -3,10 +3,11 @@
 import gzip
 import io
 import sys
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 
 import httpx2
 from starlette.types import Send
@@ -17,6 +18,9 @@ else:
     from backports import zstd
 
 RawHeaders = list[tuple[bytes, bytes]]
+
+OPENERS: dict[str, Callable[[io.BytesIO], Any]] = {"gzip": gzip.open, "zstd": zstd.open}
+"""By the content encoding of a request."""
 
 _OF_ONE_CONNECTION = (
     b"connection",
@@ -101,9 +105,7 @@ def decoded_headers(response: httpx2.Response) -> RawHeaders:
 
 
 def decompressed(data: bytes, encoding: str, most: int) -> bytes:
-    if encoding not in ("gzip", "zstd"):
-        return data
-    with (gzip.open if encoding == "gzip" else zstd.open)(io.BytesIO(data)) as stream:
+    with OPENERS[encoding](io.BytesIO(data)) as stream:
         plain: bytes = stream.read(most + 1)
     if len(plain) > most:
         raise ValueError("the body is larger than the limit once it is decompressed")

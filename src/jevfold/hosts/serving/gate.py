@@ -53,8 +53,12 @@ class Visit:
     def note(self, facts: Facts | None) -> None:
         self.facts.update(facts)
 
+    def hold(self, size: int) -> None:
+        """Count so many more bytes against the backlog, until the reply has been sent."""
+        self.backlog.add_bytes(self.tenant, size)
+        self.bytes_in += size
+
     async def body(self, receive: Receive, most: int | None = None) -> bytes:
-        """It counts against the backlog until the reply has been sent."""
         most = most or self.backlog.most_body_bytes
         too_large = Refusal(413, f"the body is larger than the limit of {most:,} bytes")
         if int(self.headers.get("content-length", 0)) > most:
@@ -71,8 +75,7 @@ class Visit:
             chunks.append(message.get("body", b""))
             if self.bytes_in + len(chunks[-1]) > most:
                 raise too_large
-            self.backlog.add_bytes(self.tenant, len(chunks[-1]))
-            self.bytes_in += len(chunks[-1])
+            self.hold(len(chunks[-1]))
             if not message.get("more_body"):
                 return b"".join(chunks)
 
