@@ -1,8 +1,9 @@
 """The settings of `jevfold proxy`. Credentials go to its upstreams, so no project may set them."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from jevfold.settings.fields import Count, Size
+from jevfold.settings.fields import Count, Range, Size
 from jevfold.settings.urls import HttpUrl
 
 
@@ -20,3 +21,5 @@ class ProxySettings:
     trigger_tokens: Size | None = None
     reserve_tokens: Count | None = None
     auto_recall: bool = True
+    timeout_seconds: Annotated[float, Range(0.1, 600)] = 60
+    """If folding takes longer, the request goes on as it came."""

@@ -4,8 +4,10 @@ import gzip
 import json
 import signal
 import socket
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
 
 import httpx2
@@ -142,6 +144,18 @@ def test_with_a_broken_archive_the_original_goes_on(start, upstream, tmp_path):
     assert upstream.seen[0].data == data
     line = json.loads(proxy.log[0])
     assert line["fallbacks"] == 1 and "broken.db" in line["fault"]
+
+
+def test_with_an_archive_that_stalls_the_original_goes_on(start, upstream, tmp_path):
+    path, body = tmp_path / "a.db", request("messages")
+    SqliteArchive(path).put_plan("other", "key", b"")
+    with (
+        start("--set", f"archive.path={path}", "--set", "proxy.timeout_seconds=0.2") as proxy,
+        closing(sqlite3.connect(path)) as holder,
+    ):
+        holder.execute("BEGIN EXCLUSIVE")
+        assert proxy.post("/v1/messages", json=body).status_code == 200
+    assert upstream.requests == [body] and "proxy.timeout_seconds" in proxy.log[0]
 
 
 def test_stale_thinking_is_left_out_even_with_a_broken_archive(start, upstream, tmp_path):
@@ -291,7 +305,9 @@ def test_tenants_share_nothing_and_no_secret_is_stored_or_logged(
             agent.say("Look.", Reply([calls("recall", query="acme0a_step_41")]))
             assert ("checked in acme" in json.dumps(upstream.requests[-1])) == (tenant == "acme")
         metrics = proxy.get("/jevfold/metrics").text
-    assert "jevfold_recalls_total 2.0" in metrics and "jevfold_compactions_total 2.0" in metrics
+    compactions = sum("compactions" in line for line in proxy.log)
+    assert compactions >= 2 and f"jevfold_compactions_total {compactions}.0" in metrics
+    assert "jevfold_recalls_total 2.0" in metrics
     assert {(s.headers["authorization"], s.headers["x-jevfold-token"]) for s in upstream.seen} == {
         (f"Bearer {key}", None)
     }

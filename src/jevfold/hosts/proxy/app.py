@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
-from functools import partial
 from typing import Any
 
 import httpx2
@@ -12,10 +11,11 @@ from starlette.types import Receive, Scope, Send
 from jevfold.archive import Store
 from jevfold.hosts.proxy import forwarding
 from jevfold.hosts.proxy.apis import Api, api_at
+from jevfold.hosts.proxy.attempts import Attempts
 from jevfold.hosts.proxy.bodies import Body
 from jevfold.hosts.proxy.clients import Client, Request, credentials_of, own_id
 from jevfold.hosts.proxy.conversations import Conversations
-from jevfold.hosts.proxy.exchange import Exchange, attempt
+from jevfold.hosts.proxy.exchange import Exchange
 from jevfold.hosts.proxy.folding import Folding
 from jevfold.hosts.proxy.upstreams import Upstreams
 from jevfold.hosts.serving.gate import Visit, visit_of
@@ -41,7 +41,7 @@ class Proxy:
     ) -> None:
         self.upstreams = Upstreams(settings.proxy)
         self._conversations, self._clients = Conversations(settings, archive, is_guarded), clients
-        self._http = forwarding.new_client()
+        self._http, self._seconds = forwarding.new_client(), settings.proxy.timeout_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visit = visit_of(scope)
@@ -61,16 +61,16 @@ class Proxy:
             raise Refusal(502, visit.fault) from None
 
     async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
-        exchange = None
-        if api and (data := await _plain_body(route.original, visit)):
-            work = partial(self._exchange, api, data, route, visit)
-            exchange = await asyncio.to_thread(attempt, visit, work)
+        attempts, exchange = Attempts(visit, self._seconds), None
+        if api and (data := await _plain_body(route.original, attempts)):
+            exchange = await attempts.in_thread(self._exchange, api, data, route, attempts)
         await (exchange.run() if exchange else route.pass_through())
 
     def _exchange(
-        self, api: Api, data: bytes, route: forwarding.Route, visit: Visit
+        self, api: Api, data: bytes, route: forwarding.Route, attempts: Attempts
     ) -> Exchange | None:
         """None if the request holds no history that could be folded."""
+        visit = attempts.visit
         credentials = credentials_of(visit.headers, route.url.query.decode())
         recent = self._conversations.recent_messages(
             visit.tenant, credentials, own_id(visit.headers)
@@ -80,15 +80,16 @@ class Proxy:
             return None
         request = Request(api, visit.headers, body.fields, credentials)
         folding = Folding(self._conversations, self._clients, request, body, visit)
-        return Exchange(route, folding, visit)
+        return Exchange(route, folding, attempts)
 
 
-async def _plain_body(data: bytes, visit: Visit) -> bytes | None:
+async def _plain_body(data: bytes, attempts: Attempts) -> bytes | None:
+    visit = attempts.visit
     encoding = visit.headers.get("content-encoding", "").lower()
     if encoding not in forwarding.OPENERS:
         return data
-    work = partial(forwarding.decompressed, data, encoding, visit.backlog.most_body_bytes)
-    if plain := await asyncio.to_thread(attempt, visit, work):
+    most = visit.backlog.most_body_bytes
+    if plain := await attempts.in_thread(forwarding.decompressed, data, encoding, most):
         visit.hold(max(0, len(plain) - len(data)))
     return plain
 

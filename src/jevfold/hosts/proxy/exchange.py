@@ -3,47 +3,31 @@
 Whatever goes wrong in folding, the client's request is still sent, and its reply still returned.
 """
 
-import asyncio
 import json
-from collections.abc import Callable
-from typing import Any, TypeVar
 
 import httpx2
 
-from jevfold.errors import ArchiveError
 from jevfold.hosts.proxy import events, rejections
 from jevfold.hosts.proxy.apis import Json
+from jevfold.hosts.proxy.attempts import Attempts
 from jevfold.hosts.proxy.folding import Folding
 from jevfold.hosts.proxy.forwarding import Route, decoded_headers
-from jevfold.hosts.serving.gate import Visit
-from jevfold.hosts.serving.replies import Refusal, crash
-
-Value = TypeVar("Value")
+from jevfold.hosts.serving.replies import Refusal
 
 _ERROR_CHARS = 4000
 _EVENT_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
 
 
-def attempt(visit: Visit, work: Callable[..., Value], *arguments: Any) -> Value | None:
-    """None if it fails. Only an archive's errors are sure to quote no conversation."""
-    try:
-        return work(*arguments)
-    except Exception as error:
-        visit.fault = str(error) if isinstance(error, ArchiveError) else crash(error).fault
-        visit.note({"fallbacks": 1})
-        return None
-
-
 class Exchange:
     """Making one folds the request, so that belongs in a thread."""
 
-    def __init__(self, route: Route, folding: Folding, visit: Visit) -> None:
-        self._route, self._folding, self._visit = route, folding, visit
+    def __init__(self, route: Route, folding: Folding, attempts: Attempts) -> None:
+        self._route, self._folding, self._attempts = route, folding, attempts
         self._reply = folding.api.new_reply()
-        self._own = attempt(visit, folding.own_answer)
+        self._own = attempts.now(folding.own_answer)
         self._body: bytes | None = None
         if not self._own:
-            self._body = attempt(visit, folding.body) or attempt(visit, folding.unfolded)
+            self._body = attempts.now(folding.body) or attempts.now(folding.unfolded)
         self._cured: set[bool] = set()
         """Each kind of error gets one more try."""
 
@@ -63,10 +47,8 @@ class Exchange:
                     goes_on = await self._streamed(response)
                 else:
                     goes_on = await self._whole(response)
-        if (
-            response.status_code == 200
-        ):  # nothing waits for this, not even the client's next request
-            asyncio.get_running_loop().run_in_executor(None, self._folding.count_requests)
+        if response.status_code == 200:
+            self._attempts.later(self._folding.count_requests)
         return None
 
     async def _refused(self, response: httpx2.Response) -> bool:
@@ -95,7 +77,7 @@ class Exchange:
                         await self._route.write(b"".join(passed))
                         reply.is_spliced = True
                         return True
-                    shown = attempt(self._visit, self._shown, event, raw)
+                    shown = self._attempts.now(self._shown, event, raw)
                     passed.append(raw if shown is None else shown)
                     # The client may send its next request before this stream has closed.
                     self._folding.note_usage(reply)
@@ -115,7 +97,7 @@ class Exchange:
     async def _whole(self, response: httpx2.Response) -> bool:
         data = await response.aread()
         if whole := events.object_in(data):
-            attempt(self._visit, self._reply.take_whole, whole)
+            self._attempts.now(self._reply.take_whole, whole)
             self._folding.note_usage(self._reply)
         if self._reply.is_spliced and self._reply.has_ended:
             if await self._has_next_round():
@@ -127,8 +109,7 @@ class Exchange:
     async def _has_next_round(self) -> bool:
         if not self._reply.has_hidden:
             return False
-        work = self._folding.after_round
-        self._body = await asyncio.to_thread(attempt, self._visit, work, self._reply)
+        self._body = await self._attempts.in_thread(self._folding.after_round, self._reply)
         if self._body is None and self._reply.hidden_calls() and not self._reply.has_client_calls:
             raise Refusal(503, "jevfold could not answer the model's recall; try again")
         return bool(self._body)
@@ -140,8 +121,8 @@ class Exchange:
             return False
         self._cured.add(kind)
         refused = self._body or self._route.original
-        body = await asyncio.to_thread(attempt, self._visit, self._folding.cured, text, refused)
+        body = await self._attempts.in_thread(self._folding.cured, text, refused)
         if body:
             self._body = body
-            self._visit.note({"retries": 1})
+            self._attempts.visit.note({"retries": 1})
         return bool(body)
