@@ -280,7 +280,7 @@ def test_a_cache_mark_says_when_the_cache_has_gone_cold(upstream, tmp_path, ttl,
         tmp_path, upstream.url, "--window-tokens", "40k", PYTHONPATH=str(tmp_path)
     ) as http:
         agent = MessagesAgent(http.url, upstream)
-        agent.work(4)
+        agent.work(6)
         (tmp_path / "late").touch()
         mark = {"cache_control": {"type": "ephemeral", "ttl": ttl}}
         agent.say([{"type": "text", "text": "I am back.", **mark}])
