@@ -1,9 +1,13 @@
 """What is particular to OpenCode. `test_shims.py` has what it shares with pi."""
 
 import json
+import threading
+from contextlib import suppress
 
 import pytest
 
+from jevfold.hosts.opencode.messages import in_context
+from rig.client import wait_for
 from rig.fake_api import Reply, calls, says
 from rig.fixtures import real
 from rig.opencode import Client
@@ -103,3 +107,38 @@ def test_run_ends_by_itself_with_the_folds_applied(opencode):
     opencode.api.script.append(Reply([says("All done.")]))
     assert "All done." in opencode.run("opencode", "run", "-s", opencode.conversation_id, "Finish.")
     assert folded_names(opencode)
+
+
+def test_a_kill_inside_a_call_is_no_obstacle(opencode):
+    with opencode.opened():
+        opencode.api.script.append(Reply([opencode.runs("touch started; sleep 5")]))
+        prompt = {"parts": [{"type": "text", "text": "Wait."}]}
+        threading.Thread(target=attempt, args=[opencode, prompt], daemon=True).start()
+        wait_for((opencode.project / "started").exists)
+        opencode.kill()
+    with opencode.opened("resume"):
+        work(opencode, range(6))
+        opencode.compact()
+        opencode.say("Carry on.")
+        assert folded_names(opencode)
+        assert "touch started" in opencode.last_sent()
+
+
+def attempt(opencode, prompt):
+    with suppress(OSError):
+        opencode.ask_session("message", prompt)
+
+
+def test_the_stored_messages_and_a_requests_give_one_history_after_summaries_with_tails():
+    def message(at, role, part, **info):
+        return {"info": {"id": at, "role": role, "time": {"created": at}, **info}, "parts": [part]}
+
+    def summary(at, tail):
+        asking = message(at, "user", {"type": "compaction", "tail_start_id": tail})
+        return asking, message(at + 1, "assistant", text, summary=True, parentID=at, finish="stop")
+
+    text = {"type": "text", "text": "words"}
+    said = [message(at, "user", text) for at in range(8)]
+    stored = [*said[:2], *summary(2, tail=1), said[4], *summary(5, tail=1), said[7]]
+    assert in_context(stored) == [5, 6, 1, 2, 3, 4, 7]
+    assert in_context([stored[at] for at in in_context(stored)]) == list(range(7))

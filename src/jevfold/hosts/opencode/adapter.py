@@ -78,7 +78,7 @@ class _Request:
 
         class WithoutTags(AnthropicView):
             def extra_fields(self, edits: object) -> str:
-                return ""
+                return ""  # the only ones are our own `place` and `part`
 
         return WithoutTags(self.draft.messages)
 

@@ -33,13 +33,17 @@ def in_context(messages: Sequence[Message]) -> list[int]:
     """
     asking = {m["info"]["id"]: at for at, m in enumerate(messages) if _compaction_in(m)}
     places = list(range(len(messages)))
-    for at, info in reversed([(at, message["info"]) for at, message in enumerate(messages)]):
-        if _is_summary(info) and info["parentID"] in asking and info.get("finish"):
-            start = asking[info["parentID"]]
-            first = _compaction_in(messages[start]).get("tail_start_id")
-            tail = next((n for n in range(start) if messages[n]["info"]["id"] == first), start)
-            places = [*places[start : at + 1], *places[tail:start], *places[at + 1 :]]
-            break
+    summaries = (
+        (info["time"]["created"], at, asking[info["parentID"]])
+        for at, info in enumerate(message["info"] for message in messages)
+        if _is_summary(info) and info["parentID"] in asking and info.get("finish")
+    )
+    # By time, because a request has the newest first, and its verbatim tail may hold an older one.
+    if newest := max(summaries, default=None):
+        _, end, start = newest
+        first = _compaction_in(messages[start]).get("tail_start_id")
+        tail = next((at for at in range(start) if messages[at]["info"]["id"] == first), start)
+        places = [*places[start : end + 1], *places[tail:start], *places[end + 1 :]]
     return [at for at in places if _is_sent(messages[at], asking)]
 
 
@@ -115,9 +119,7 @@ def _block(role: str, part: Message) -> Block | None:
         is_hosts = part.get("synthetic")
         return text_block(f"{_OPENING}\n{part['text']}\n{_CLOSING}" if is_hosts else part["text"])
     if kind == "reasoning":
-        is_signed = "signature" in str(part.get("metadata")) or "redacted" in str(
-            part.get("metadata")
-        )
+        is_signed = bool(_providers_with(part, "signature", "redactedData"))
         return thinking_block(part["text"], "" if is_signed else None)
     if kind == "file" and part["mime"] not in ("text/plain", "application/x-directory"):
         return _media(part)
@@ -199,14 +201,16 @@ def _tool_part(call: Block, result: Block, own: Sequence[Message]) -> dict[str, 
     else:
         files = [old["state"]["attachments"][b["file"]] for b in blocks if b["type"] != "text"]
         state |= {"status": "completed", "output": text, "attachments": files}
-    signed = (k for p in own for k, v in (p.get("metadata") or {}).items() if _has_signature(v))
-    metadata = old.get("metadata") or {key: {"thoughtSignature": UNSIGNED} for key in signed}
+    signed = (name for part in own for name in _providers_with(part, "thoughtSignature"))
+    metadata = old.get("metadata") or {name: {"thoughtSignature": UNSIGNED} for name in signed}
     part = {"type": "tool", "tool": call["name"], "callID": call["id"], "state": state}
     return part | ({"metadata": metadata} if metadata else {})
 
 
-def _has_signature(options: object) -> bool:
-    return isinstance(options, dict) and "thoughtSignature" in options
+def _providers_with(part: Message, *fields: str) -> list[str]:
+    """A part's metadata has a table of fields for each provider."""
+    tables = (part.get("metadata") or {}).items()
+    return [name for name, table in tables if isinstance(table, dict) and table.keys() & fields]
 
 
 def shortened_calls(rows: Sequence[Message], messages: Sequence[Message]) -> list[str]:
