@@ -47,14 +47,22 @@ class Session:
     def __post_init__(self) -> None:
         checked_name(self.conversation)
 
-    def due(self, usage: Usage, at_users_turn: bool = True, model: str = "") -> Cause | None:
+    def due(
+        self,
+        usage: Usage,
+        at_users_turn: bool = True,
+        model: str = "",
+        is_own_trigger: bool = False,
+    ) -> Cause | None:
         """Why to propose a compaction before the next request, or None."""
-        if triggers.is_due(usage, at_users_turn, self.settings.plugin.compact_at_percent):
+        settings, percent = self.settings, self.settings.plugin.compact_at_percent
+        if triggers.is_due(usage, at_users_turn, percent):
             return "early"
-        cache = pace.cache_for(model, usage.cache_seconds, self.settings.cache)
-        return (
-            "paced" if pace.is_promising(self.settings.pace, usage, cache, at_users_turn) else None
-        )
+        cache = pace.cache_for(model, usage.cache_seconds, settings.cache)
+        is_warm = usage.idle_seconds is None or usage.idle_seconds < cache.seconds
+        if is_warm and settings.pace == "balanced" and (is_own_trigger or percent):
+            return None  # the user has said at what size a warm cache is worth rewriting
+        return "paced" if pace.is_promising(settings.pace, usage, cache, at_users_turn) else None
 
     def propose(
         self,
@@ -93,7 +101,10 @@ class Session:
         def capped(history: "History") -> Options:
             gauge = Gauge.of(usage, sum(unit.tokens for unit in history.units), cause)
             ceiling = gauge.ceiling(sum(u.tokens for u in history.units if u.kind == "opaque"))
-            return replace(options, ceiling_tokens=min(ceiling, options.ceiling_tokens or ceiling))
+            sized = replace(options, ceiling_tokens=min(ceiling, options.ceiling_tokens or ceiling))
+            return (
+                pace.with_depth(self.settings.pace, sized, history) if cause == "paced" else sized
+            )
 
         plan = engine.plan(view, capped if is_capped else options, *where)
         gauge = Gauge.of(usage, plan.stats.tokens_before, cause)

@@ -13,7 +13,7 @@ from rig.sessions import chat, exchange, fill, folded_names, plugin, saved, scri
 pytestmark = pytest.mark.slow
 
 
-def worked(claude, hours_ago, modules=16):
+def worked(claude, hours_ago, modules=22):
     """A conversation that holds about 8,000 tokens for each module."""
     rows = chat("Read the modules.")[:1]
     for number in range(modules):
@@ -28,7 +28,7 @@ def results(claude):
 
 @pytest.mark.parametrize(
     ("hours_ago", "options", "modules", "is_small"),
-    [(3, {}, 16, True), (0, {}, 16, False), (3, {"pace": "late"}, 16, False), (3, {}, 2, False)],
+    [(3, {}, 22, True), (0, {}, 22, False), (3, {"pace": "late"}, 22, False), (3, {}, 2, False)],
 )
 def test_the_first_request_after_a_cold_resume_is_small(
     claude, hours_ago, options, modules, is_small
@@ -47,7 +47,7 @@ def test_the_first_request_after_a_cold_resume_is_small(
 def test_a_break_inside_a_session_counts_and_the_users_own_threshold_is_restored(claude):
     claude.env |= {"JEVFOLD_CACHE_SECONDS": "8", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "97"}
     with claude.started(*plugin()):
-        fill(claude)
+        fill(claude, range(11))
         time.sleep(8)
         printed = use(claude, "Bash", command="printenv CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
     assert printed["content"].startswith("97")
@@ -65,6 +65,16 @@ def test_the_terminal_compacts_during_the_break_and_leaves_a_draft_alone(claude)
     assert "Half a thought, finished." in claude.last_sent()
     assert folded_names(claude)
     assert claude.api.summaries == 0
+
+
+@pytest.mark.parametrize(("options", "compactions"), [({}, 1), ({"compact_at_percent": 90}, 0)])
+def test_a_very_large_warm_context_is_compacted_unless_the_user_set_a_trigger(
+    claude, options, compactions
+):
+    with claude.started(*plugin(**options)):
+        claude.say("Hello.")
+        fill(claude, range(22))
+    assert (len(claude.notices()), claude.api.summaries) == (compactions, 0)
 
 
 def test_thrifty_compacts_a_long_turn_but_not_a_short_one(claude):

@@ -151,7 +151,8 @@ class Compactor:
             left = request.tokens_left + state.surplus
             usage = Usage(limit, trigger, tokens + state.surplus, tokens_left=left)
             usage = usage._replace(idle_seconds=idle_seconds, cache_seconds=cache_seconds)
-            if cause := "manual" if force else state.session.due(usage, at_users_turn, model):
+            due = state.session.due(usage, at_users_turn, model, self._trigger is not None)
+            if cause := "manual" if force else due:
                 compaction = self._compact(state, usage, cause, model)
             state.held.record(request, is_whole)
             if self._auto_recall and request.marked:

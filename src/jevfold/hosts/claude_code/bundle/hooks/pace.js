@@ -7,6 +7,7 @@
 import { mayBeSet } from "./early.js";
 
 const CACHE_SECONDS = { "5m": 300, "1h": 3600 };
+const LARGE_TOKENS = 150_000;
 const LONGEST_WAIT_MS = 15_000; // a timer stands still while the machine sleeps
 
 let lowered; // holds the user's own override, while ours is in its place
@@ -54,7 +55,7 @@ export async function raiseThreshold(client) {
 }
 
 export async function timing(client, state) {
-  const { expiresAt, ttl } = (await client.promptCache()) ?? {};
+  const { expiresAt, ttl } = (await client.figures()).promptCache ?? {};
   const cacheSeconds = CACHE_SECONDS[ttl] ?? state.cache?.seconds;
   const usedAt = expiresAt ? expiresAt - cacheSeconds * 1000 : state.cache?.usedAt;
   return usedAt ? { cacheSeconds, idleSeconds: Math.max(0, Date.now() - usedAt) / 1000 } : {};
@@ -65,11 +66,12 @@ async function secondsLeft(client, state) {
   return cacheSeconds - idleSeconds;
 }
 
-// While the cache is warm, only a setting can make one due. So most turns start no process.
+// While the cache is warm and the context is not large, only a setting can make one due. So most
+// turns start no process.
 async function due(client, state, isMidTurn) {
   const left = await secondsLeft(client, state);
-  if (!(left <= 0)) {
-    await (firstLook ??= mayBeSet(client).then((may) => may && client.readSettings()).catch(() => {}));
+  await (firstLook ??= mayBeSet(client).then((may) => may && client.readSettings()).catch(() => {}));
+  if (!(left <= 0 || (await client.figures()).context.tokens >= LARGE_TOKENS)) {
     const { isEager, compact_at_percent } = client.settingsInForce();
     if (!isEager && !(compact_at_percent > 0 && !state.isWorking)) return { secondsLeft: left };
   }

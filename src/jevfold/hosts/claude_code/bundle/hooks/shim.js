@@ -438,7 +438,7 @@ function paceHostOf($) {
     isCurrent: (state) => state === current,
     settingsInForce: () => settings,
     readSettings: () => readSettings($),
-    promptCache: async () => (await $.session.usage()).promptCache,
+    figures: () => $.session.usage(),
     usage: () => usageOf($),
     askIfDue: async (facts) => request($, { op: "due", ...facts, model: await $.session.model() }),
     runCompact: () => $.command.run({ command: "compact" }).catch(() => {}).then(() => showReport($)),
