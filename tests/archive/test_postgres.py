@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg_pool import ConnectionPool
 
 import jevfold
 from jevfold import ArchiveError, Compactor, MemoryArchive, PostgresArchive, UsageError
@@ -51,6 +52,28 @@ def test_while_the_server_is_down_nothing_is_compacted_and_afterwards_all_goes_o
         postgres.start()
     assert PASSWORD not in str(raised.value)
     assert "filler3_part7 = " in first.recall("filler3_part7")
+
+
+def test_only_the_first_call_in_an_outage_waits_for_the_server(postgres, put, monkeypatch):
+    archive, tries, ask = PostgresArchive(postgres.url), [], ConnectionPool.getconn
+    put(archive, "c", "text")
+
+    def counted(*arguments):
+        tries[-1] += 1
+        return ask(*arguments)
+
+    postgres.stop()
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(ConnectionPool, "getconn", counted)
+            for _ in range(2):
+                tries.append(0)
+                with pytest.raises(ArchiveError, match="cannot be reached"):
+                    archive.holds("c")
+    finally:
+        postgres.start()
+    assert tries[1] < tries[0] / 2
+    assert archive.holds("c")
 
 
 def test_replicas_that_race_agree_on_one_plan(postgres):

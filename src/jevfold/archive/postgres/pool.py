@@ -71,7 +71,7 @@ class Pool:
     def __init__(self, url: str) -> None:
         self._failure: psycopg.Error | None = None
         """Why the latest attempt to connect failed. The pool's own error says only "timed out"."""
-        self._failed_at, self._has_connected = 0.0, False
+        self._failed_at, self._down_since, self._has_connected = 0.0, 0.0, False
         pool = self
 
         class Connection(psycopg.Connection[Any]):
@@ -80,6 +80,8 @@ class Pool:
                 try:
                     connection = super().connect(*arguments, **options)
                 except psycopg.Error as error:
+                    if pool._failure is None:
+                        pool._down_since = time.monotonic()
                     pool._failure, pool._failed_at = error, time.monotonic()
                     raise
                 pool._failure, pool._has_connected = None, True
@@ -115,8 +117,10 @@ class Pool:
                 connection: psycopg.Connection[Any] = self._pool.getconn(_POLL_SECONDS)
             except PoolTimeout:
                 waited, failure = time.monotonic() - start, self._failure
-                allowed = min(patience, RECONNECT_SECONDS) if self._has_connected else 0
-                if failure and self._failed_at >= start and waited >= allowed:
+                # Counted from the outage's start, or every request in a long one would stall.
+                down = start + waited - self._down_since
+                may_return = self._has_connected and down < RECONNECT_SECONDS and waited < patience
+                if failure and self._failed_at >= start and not may_return:
                     raise psycopg.OperationalError(str(failure)) from None
                 if waited >= patience:
                     raise psycopg.OperationalError(f"no connection in {patience:g} s") from None
