@@ -10,7 +10,7 @@ from jevfold.core.plan import Excerpt
 from jevfold.report import UnitView
 
 # What an entry adds around the words that it quotes from a call.
-_WORDING = re.compile(rf"^{BULLET}\S+|^=> |^- \[\w+\] |\[jevfold [^\]]*\]|…| # | — .*")
+_WORDING = re.compile(rf"^{BULLET}\S+|^=> |^- \[\w+\] |\[jevfold [^\]]*\]|…| # | — ")
 _WORD = re.compile(r"[^\s=]{3,}")
 
 

@@ -41,7 +41,8 @@ showTotalsIf(isPhone.matches || innerHeight - byId("explorer").offsetTop >= LEAS
 const list = new UnitList(open);
 const detail = new UnitDetail(report);
 const address = new Address((number, isOutput) => {
-  if (units[number] && isOutput !== detail.isOutput) detail.switchTo(isOutput ? "output" : "original");
+  if (units[number] && isOutput !== detail.isOutput)
+    detail.switchTo(isOutput ? "output" : "original");
   return open(units[number]);
 });
 
@@ -96,7 +97,9 @@ function filter() {
   search();
   const subject = byId("subject").value;
   const isSubject = ({ tool, kind }) =>
-    subject === "others" ? others.has(tool) : ["", `tool:${tool}`, `kind:${kind}`].includes(subject);
+    subject === "others"
+      ? others.has(tool)
+      : ["", `tool:${tool}`, `kind:${kind}`].includes(subject);
   const found = units.filter((unit) => isSubject(unit) && (state.tallies?.has(unit) ?? true));
   for (const chip of byId("actions").children) {
     chip.ariaPressed = state.actions.has(chip.value);

@@ -5,7 +5,7 @@ const PANES = ["original", "seen", "output"];
 class UnitDetail {
   #watchers = Object.fromEntries(PANES.map((pane) => [pane, new Watcher(byId(pane))]));
   #views = {}; // for each pane, one for each of its texts
-  #stops = []; // hits or kept passages: each gives its words, and its place in each pane
+  #stops = []; // hits or kept passages: `at(index)` gives one's place in each pane
   #stop = 0;
   #shown = {};
 
@@ -51,7 +51,7 @@ class UnitDetail {
     byId("stops").hidden = !count;
     if (!count) return;
     this.#stop = (this.#stop + step + count) % count;
-    const { isHit, stays, ...places } = this.#stops[this.#stop]();
+    const { isHit, stays, ...places } = this.#stops.at(this.#stop);
     const fate = stays ? "stays" : "leaves";
     const words = `${isHit ? "hit" : "passage"} ${figure(this.#stop + 1)} of ${figure(count)} `;
     fill(byId("stop"), words, isHit && make(`span.fate.${fate}`, fate));
@@ -60,7 +60,8 @@ class UnitDetail {
       const view = place && this.#views[pane][place.text];
       if (!view) continue;
       const element = view.elementAt(place.offset);
-      if (isHit && (stays || pane === "original")) (element.closest("mark") ?? element.querySelector("mark"))?.classList.add("current");
+      if (isHit && (stays || pane === "original"))
+        (element.closest("mark") ?? element.querySelector("mark"))?.classList.add("current");
       scrollPane(pane, element);
     }
   }
@@ -73,7 +74,8 @@ class UnitDetail {
       const marks = { kept, firstLine, captions, hits: hits.originals[at] };
       const view = text && new TextView(text, this.#watchers.original, marks);
       const archived =
-        id && make("span", "will be archived as ", make("code", id === query ? make("mark", id) : id));
+        id &&
+        make("span", "will be archived as ", make("code", id === query ? make("mark", id) : id));
       const fate = archived || (whole && text && make("span", "stays whole"));
       byId("original").append(field(name, view, "No readable text.", fate));
       return view;
@@ -101,11 +103,12 @@ class UnitDetail {
     this.#views.output = [view];
     byId("output").append(view.element);
     if (unit?.place) scrollPane("output", view.elementAt(start), 0.15);
-    this.#stops = hits.map((hit) => () => ({
+    const at = (index) => ({
       isHit: true,
       stays: true,
-      output: { text: 0, offset: hit.start },
-    }));
+      output: { text: 0, offset: hits[index].start },
+    });
+    this.#stops = { length: hits.length, at };
     const next = hits.findIndex((hit) => hit.start >= (start ?? 0));
     this.#stop = next < 0 ? hits.length - 1 : next;
   }
@@ -126,15 +129,18 @@ function passageStops(unit) {
   return unit.originals.flatMap(({ kept }, text) =>
     kept
       .filter(({ why }) => why.length)
-      .map((passage) => () => ({
+      .map((passage) => ({
         original: { text, offset: passage.start },
         seen: { text: passage.seen, offset: passage.seenStart },
       })),
   );
 }
 
+/** A common letter has too many hits to work out every place ahead. */
 function hitStops(unit, { originals, seen, counted }) {
-  const stop = (text, at) => {
+  const stop = (at) => {
+    let text = 0;
+    for (; at >= counted[text].length; text++) at -= counted[text].length;
     const { start, stays } = counted[text][at];
     if (text >= originals.length) {
       return { isHit: true, stays, seen: { text: text - originals.length, offset: start } };
@@ -142,14 +148,15 @@ function hitStops(unit, { originals, seen, counted }) {
     const twin = counterpart(unit.originals[text].kept, originals[text], at, seen);
     return { isHit: true, stays, original: { text, offset: start }, seen: twin };
   };
-  return counted.flatMap((hits, text) => hits.map((_, at) => () => stop(text, at)));
+  return { length: counted.reduce((sum, hits) => sum + hits.length, 0), at: stop };
 }
 
 /** Where the model sees a hit. For one that leaves: the passage next to where it was. */
 function counterpart(kept, hits, at, seenHits) {
   if (!kept.length) return null;
   const before = indexAt(kept, hits[at].start);
-  const { start, seen, seenStart } = kept[hits[at].stays ? before : Math.min(before + 1, kept.length - 1)];
+  const { start, seen, seenStart } =
+    kept[hits[at].stays ? before : Math.min(before + 1, kept.length - 1)];
   const earlier = at - hits.findIndex((hit) => hit.start >= start);
   const twin = hits[at].stays && seenHits[seen].filter((hit) => hit.start >= seenStart)[earlier];
   return { text: seen, offset: twin ? twin.start : seenStart };

@@ -20,7 +20,7 @@ function hitsIn(text, pattern, kept = null) {
   const hits = [];
   if (!pattern || !text) return hits;
   pattern.lastIndex = 0;
-  for (let found; (found = pattern.exec(text)); ) {
+  for (let found; (found = pattern.exec(text));) {
     const [start, end] = [found.index, pattern.lastIndex];
     hits.push({ start, end, stays: !kept || isCovered(text, start, end, kept) });
   }
@@ -40,12 +40,14 @@ function isCovered(text, start, end, kept) {
 
 /** The hits in each of a unit's originals, and in each text that the model sees of it. */
 function hitsOf(unit, pattern) {
+  if (unit.hits?.pattern === pattern) return unit.hits; // they are counted first, then shown
   const originals = unit.originals.map(({ text, kept }) => hitsIn(text, pattern, kept));
   const seen = unit.seen.map(({ text }) => hitsIn(text, pattern));
   // What the model sees may hold the phrase though no kept stretch does: in a marker, say.
   // The line that counts a unit counts many, and is none of its own.
   const areOwn = !unit.isOnlyCounted && !originals.some((hits) => hits.some((hit) => hit.stays));
-  return { originals, seen, counted: [...originals, ...(areOwn ? seen : [])] };
+  unit.hits = { pattern, originals, seen, counted: [...originals, ...(areOwn ? seen : [])] };
+  return unit.hits;
 }
 
 /** How many hits stay and leave, or null for none. A whole id counts as one hit. */
@@ -73,7 +75,8 @@ function tallyWords({ stay, leave }) {
 /** For the whole conversation, whatever the filters. */
 function showVerdict(tallies, isInOutput) {
   const all = { stay: 0, leave: 0 };
-  for (const { stay, leave } of tallies) [all.stay, all.leave] = [all.stay + stay, all.leave + leave];
+  for (const { stay, leave } of tallies)
+    [all.stay, all.leave] = [all.stay + stay, all.leave + leave];
   const isSeen = all.stay || isInOutput;
   const words = isSeen
     ? `The model will still see it${all.stay ? "" : ", though only in a log's own words"}.`

@@ -7,7 +7,10 @@ function toolNames(tools) {
   const parts = tools.map(({ name }) => /^mcp__(.+?)__(.+)$/.exec(name) ?? [name, "", name]);
   const isShared = (tool) => parts.filter(([, , other]) => other === tool).length > 1;
   return new Map(
-    parts.map(([name, server, tool]) => [name, server && isShared(tool) ? `${tool} (${server})` : tool]),
+    parts.map(([name, server, tool]) => [
+      name,
+      server && isShared(tool) ? `${tool} (${server})` : tool,
+    ]),
   );
 }
 
@@ -30,7 +33,10 @@ function showSummary(report, names, choose) {
   fill(byId("sizes"), make("b", figure(before)), " → ", make("b", figure(after)), " tokens");
   const limit = stats.target_tokens ? `, with a limit of ${figure(stats.target_tokens)}` : "";
   const others = stats.texts_cut - stats.typed_cut;
-  const typed = make("button.alert", `It cuts ${counted(stats.typed_cut, "message")} that you typed.`);
+  const typed = make(
+    "button.alert",
+    `It cuts ${counted(stats.typed_cut, "message")} that you typed.`,
+  );
   typed.addEventListener("click", () => choose("kind:typed", ["fold", "drop"]));
   fill(
     byId("facts"),

@@ -106,7 +106,8 @@ class TextView {
       start: start + index,
       end: start + index + 1,
     }));
-    const mark = (hit, to) => `mark.${hit.stays ? "stays" : "leaves"}${to === hit.end ? ".end" : ""}`;
+    const mark = (hit, to) =>
+      `mark.${hit.stays ? "stays" : "leaves"}${to === hit.end ? ".end" : ""}`;
     const layers = [
       [controls, () => "span.control"],
       [touching(this.hits, start, end), mark],
