@@ -23,6 +23,7 @@ openai_base_url = "{url}/v1"
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
+disable_paste_burst = true
 
 [features]
 plugins = false
@@ -55,6 +56,8 @@ class CodexApi(FakeOpenAi):
         if items[-1].get("type") == "compaction_trigger":
             self.summaries += 1
             output, tokens = [{"type": "compaction", "encrypted_content": SEALED}], 100
+        elif body.get("text", {}).get("format"):  # titles and other side requests
+            output, tokens = [], 100
         else:
             script = self.subagent_script if is_subagent else self.script
             step = script.popleft() if script else Reply([says("ok")])
