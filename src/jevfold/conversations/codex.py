@@ -7,7 +7,8 @@ from pathlib import Path
 from jevfold.conversations.local import LocalConversation, head, in_files
 from jevfold.settings.home import codex_folder
 
-_NAME = re.compile(r"rollout-.*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(?:\.zst)?")
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NAME = re.compile(rf"rollout-.*?(?P<thread>{_ID})(?P<rewind>_{_ID}|)\.jsonl(?P<packed>\.zst)?")
 _OF_A_SUBAGENT = re.compile(rb'[{,]\s*"source":\s*\{\s*"(?:subagent|internal)"')
 
 
@@ -16,9 +17,10 @@ def place() -> Path:
 
 
 def rollouts(folder: Path) -> dict[str, Path]:
-    """By thread. While one is there both plain and packed, the plain one counts."""
-    paths = sorted(folder.rglob("rollout-*"), key=str, reverse=True)
-    return {name[1]: path for path in paths if (name := _NAME.fullmatch(path.name))}
+    """The live one of each thread. A rewind starts a new one, and a plain one beats its copy."""
+    named = [(name, p) for p in folder.rglob("rollout-*") if (name := _NAME.fullmatch(p.name))]
+    named.sort(key=lambda pair: (pair[0]["rewind"], not pair[0]["packed"]))  # ids begin with a time
+    return {name["thread"]: path for name, path in named}
 
 
 def find(project: Path | None) -> Iterator[LocalConversation]:

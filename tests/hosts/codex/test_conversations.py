@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from rig.fake_api import TOO_LONG, Reply, calls, says
-from rig.scenario import RULE, module
+from rig.scenario import RULE, UNREAD, module
 from rig.shared_scenario import folded_names, reading, result_of, work
 
 FEW = range(4)
@@ -49,6 +49,30 @@ def test_it_folds_before_codex_would_and_a_new_proxy_sends_the_same_prefix(codex
         codex.say("Without it.")
     assert folded_names(codex) and RULE in codex.last_sent() and "Another way." in codex.last_sent()
     assert json.dumps(codex.api.requests[-1]).count("You are Codex") == 1
+
+
+def test_an_unread_result_survives_where_codex_holds_more_than_its_window(codex):
+    codex.config.write_text(f"model_context_window = 60000\n{codex.config.read_text()}")
+    codex.write("unread.txt", UNREAD)
+    folded = [Reply(reply.content, context_tokens=1000) for reply in reading(codex, range(10))]
+    with codex.opened():
+        codex.say("Work.", *folded, Reply([codex.runs("cat unread.txt")], context_tokens=59_000))
+    assert "[jevfold" in codex.last_sent() and UNREAD in codex.last_result()["content"]
+
+
+def test_a_rewound_conversation_is_listed_once_and_goes_on_after_uninstall(codex):
+    with codex.opened():
+        compacted(codex)
+        turn = codex.say("A mistake.")
+        codex.ask("thread/revert", threadId=codex.conversation_id, beforeTurnId=turn["id"])
+        name = folded_names(codex)[0]
+        assert f"def {name}(order)" in result_of(codex, codex.recalls(name))
+    (listed,) = json.loads(codex.run("jevfold", "--json"))
+    assert listed["resume"] == f"codex resume {codex.conversation_id}"
+    codex.run("jevfold", "uninstall", "codex")
+    with codex.opened("resume"):
+        codex.say("Without it.")
+    assert RULE in codex.last_sent() and "A mistake." not in codex.last_sent()
 
 
 def test_a_proxy_that_dies_in_mid_turn_is_started_again(codex):

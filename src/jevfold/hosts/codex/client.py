@@ -6,7 +6,7 @@ from typing import Any
 from jevfold.api import Compaction
 from jevfold.formats import codex_kept
 from jevfold.hosts.codex import notices
-from jevfold.hosts.codex.history import RECALL_TOOL, unpacked
+from jevfold.hosts.codex.history import RECALL_TOOL, unpacked, with_outputs
 from jevfold.hosts.proxy import events
 from jevfold.hosts.proxy.apis import Json
 from jevfold.hosts.proxy.clients import Client, Names, Request
@@ -35,12 +35,13 @@ class Codex(Client):
 
     def history(self, request: Request, conversation: str) -> list[Any]:
         """The trigger stays, so that the API writes its own summary if folding fails."""
-        return unpacked(request.body["input"])
+        items = unpacked(request.body["input"])
+        return with_outputs(items, conversation) if self._is_ours_to_answer(request) else items
 
     def answer(
         self, request: Request, conversation: str, compact: Callable[[], list[Any]]
     ) -> list[Json] | None:
-        if not (self._folds and any(map(_is_trigger, request.body["input"][-1:]))):
+        if not self._is_ours_to_answer(request):
             return None
         self._asked[conversation] = _metadata(request).get("compaction", {}).get("trigger", "auto")
         try:
@@ -60,6 +61,9 @@ class Codex(Client):
         stats = compaction.stats
         line = f"{stats.tokens_before:,} → {stats.tokens_after:,} tokens; {stats.what_left()}"
         notices.leave(conversation, self._asked.pop(conversation, "auto"), "folded", line)
+
+    def _is_ours_to_answer(self, request: Request) -> bool:
+        return self._folds and any(map(_is_trigger, request.body["input"][-1:]))
 
 
 def _is_trigger(item: Json) -> bool:

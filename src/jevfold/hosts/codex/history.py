@@ -1,11 +1,15 @@
 """From the items that Codex holds to the history that jevfold folds."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
-from jevfold.formats import codex_kept
+from jevfold import files
+from jevfold.conversations.codex import place, rollouts
+from jevfold.errors import JevfoldError
+from jevfold.formats import codex, codex_kept
 from jevfold.formats.codex_kept import Item
 from jevfold.hosts.codex.state import folder
 from jevfold.hosts.loop import Compactor
@@ -14,6 +18,7 @@ from jevfold.settings import Settings, load
 RECALL_TOOL = "mcp__jevfold.recall"
 # Codex's models take 272,000, and Codex compacts at 244,800. jevfold folds before that.
 _WINDOW_TOKENS = 250_000
+_BLANKED = "Output exceeded the available model context and was truncated"
 
 
 def own_settings() -> Settings:
@@ -25,6 +30,24 @@ def own_settings() -> Settings:
 
 def unpacked(items: list[Item]) -> list[Item]:
     return codex_kept.unpacked([_or_stand_in(item) for item in items])
+
+
+def with_outputs(items: list[Item], thread: str) -> list[Item]:
+    """Put back the newest outputs, which Codex blanks if it thinks a request too long to compact.
+
+    It goes by its own history, which may be far longer than the folded one.
+    """
+    if any(item.get("output") == _BLANKED for item in items):
+        with suppress(JevfoldError, LookupError):  # the model can still repeat those calls
+            *_, stored = codex.stored_histories(files.records_of(rollouts(place())[thread]))
+            whole = {item.get("call_id"): item["output"] for item in stored if "output" in item}
+            return [
+                item | {"output": whole[item["call_id"]]}
+                if item.get("output") == _BLANKED
+                else item
+                for item in items
+            ]
+    return items
 
 
 def stand_in_file(item: Item) -> Path:
