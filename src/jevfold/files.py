@@ -219,7 +219,7 @@ def _from_records(records: list[dict[str, Any]]) -> Document | None:
         (items,) = deque(codex.stretches(records), maxlen=1)
         return _from_rollout(items, codex.session_of(records))
     if sessions.is_pi_session(records):
-        return _from_session("pi", records)[-1]
+        return _from_session("pi", records, as_edited=True)[-1]
     if any(isinstance(m := r.get("message"), dict) and "parts" in m for r in records):
         raise InputError("it is a Qwen Code session, or one like it, which jevfold does not read")
     if records and "projectHash" in records[0]:
@@ -230,13 +230,14 @@ def _from_records(records: list[dict[str, Any]]) -> Document | None:
     return Document("claude-code", view, _lines, session_of(records), _counted(view.repairs))
 
 
-def _from_session(format: str, saved: Any) -> list[Document]:
+def _from_session(format: str, saved: Any, as_edited: bool = False) -> list[Document]:
     """One for each stretch. Conversion gives each call a result and an id of its own."""
     from jevfold.formats.conversion import converted
 
     try:
         id = saved[0].get("id") if format == "pi" else saved["info"].get("id")
         read = sessions.pi_stretches if format == "pi" else sessions.opencode_stretches
+        saved = sessions.pi_edited(saved) if as_edited else saved
         found = read(saved)
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"a message of this {format} session is malformed ({error!r})") from error

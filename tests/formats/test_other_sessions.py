@@ -69,6 +69,21 @@ def test_an_opencode_export_has_a_result_for_each_call_and_knows_a_failed_comman
     assert violations(document.view.apply(Edits())) == []
 
 
+def test_an_opencode_summary_is_followed_by_the_turns_that_it_left_out(tmp_path):
+    def said(id, text, **info):
+        return {
+            "info": {"id": id, "role": "user", **info},
+            "parts": [{"type": "text", "text": text}],
+        }
+
+    asked = said("c", "") | {"parts": [{"type": "compaction", "tail_start_id": "b"}]}
+    summary = said("d", "It began.", role="assistant", summary=True, parentID="c")
+    messages = [said("a", "Long ago."), said("b", "Lately."), asked, summary, said("e", "Now.")]
+    path = saved(tmp_path / "oc.json", [{"info": {"id": "ses_1"}, "messages": messages}])
+    first, *rest = texts(files.load(path))
+    assert first.endswith("It began.") and rest == ["Lately.", "Now."]
+
+
 def rollout(id, *prompts, **meta):
     said = ({"role": "user", "content": [{"type": "input_text", "text": text}]} for text in prompts)
     items = ({"type": "response_item", "payload": {"type": "message", **item}} for item in said)

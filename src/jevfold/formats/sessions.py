@@ -14,6 +14,8 @@ Stretches = list[list[Record]]
 """The history before each of the agent's own compactions, and at the end."""
 
 _SUMMARY = "This session is being continued from a previous conversation. Its summary:\n{}"
+_NO_SUMMARY = "There is no summary."  # how jevfold's own compaction begins in pi
+_FOLDED_NOT_CLEARED = 1  # jevfold's mark on a result in OpenCode, whose own is a time
 _CLEARED = "[Old tool result content cleared]"
 
 
@@ -31,8 +33,12 @@ def pi_stretches(records: Sequence[Record]) -> Stretches:
     entries = _live_entries(records)
     stretches: Stretches = []
     live: list[Record] = []
+    summary = None
     for entry in entries:
         if entry.get("type") == "compaction":
+            earlier, summary = summary, entry["summary"]
+            if entry.get("fromHook") and (summary == earlier or summary.startswith(_NO_SUMMARY)):
+                continue
             stretches.append(_pi_messages(live))
             index = entry.get("firstKeptEntryIndex")  # the oldest files have no ids
             first = records[index] if isinstance(index, int) and index < len(records) else None
@@ -42,6 +48,21 @@ def pi_stretches(records: Sequence[Record]) -> Stretches:
         else:
             live.append(entry)
     return [*stretches, _pi_messages(live)]
+
+
+def pi_edited(records: Sequence[Record]) -> list[Record]:
+    """As the model sees it: with the edits that pi, or jevfold within it, made to its entries."""
+    entries = _live_entries(records)
+    edits = {e["targetId"]: e["replacement"] for e in entries if e.get("type") == "context_edit"}
+
+    def edited(entry: Record) -> Record:
+        if entry.get("id") not in edits:
+            return entry
+        if (new := edits[entry["id"]]) is None:
+            return entry | {"type": "omitted", "message": None}
+        return entry | ({"message": entry["message"] | new} if "message" in entry else new)
+
+    return list(map(edited, records))
 
 
 def _live_entries(records: Sequence[Record]) -> list[Record]:
@@ -89,18 +110,36 @@ def _pi_blocks(content: list[Record]) -> Iterator[Record]:
 
 
 def opencode_stretches(export: Mapping[str, Any]) -> Stretches:
-    stretches: Stretches = [[]]
+    stretches: list[list[Record]] = [[]]
     undone = (export["info"].get("revert") or {}).get("messageID")
     for message in export["messages"]:
-        info, parts = message["info"], message["parts"]
+        info, live = message["info"], stretches[-1]
         if undone and info.get("id") == undone:
             break
-        if info.get("summary") is True and not info.get("error"):
+        if info.get("summary") is not True:
+            live.append(message)
+        elif (asked := _compaction_asked(live, info.get("parentID"))) and not info.get("error"):
+            ids, first = [m["info"].get("id") for m in live], asked.get("tail_start_id", "")
+            tail = live[ids.index(first) :] if first in ids else []
+            stretches.append([message, *(m for m in tail if m["info"].get("summary") is not True)])
+    return list(map(_opencode_messages, stretches))
+
+
+def _compaction_asked(messages: list[Record], id: str | None) -> Record | None:
+    """None where jevfold compacted: it takes the request away, and its reply is no summary."""
+    parts = (part for m in messages if m["info"].get("id") == id for part in m["parts"])
+    return next((part for part in parts if part["type"] == "compaction"), None)
+
+
+def _opencode_messages(saved: list[Record]) -> list[Record]:
+    messages: list[Record] = []
+    for info, parts in ((message["info"], message["parts"]) for message in saved):
+        if info.get("summary") is True:
             summary = "\n".join(part["text"] for part in parts if part["type"] == "text")
-            stretches.append([{"role": "user", "content": [text_block(_SUMMARY.format(summary))]}])
+            messages.append({"role": "user", "content": [text_block(_SUMMARY.format(summary))]})
         else:
-            stretches[-1] += (m for m in of_opencode_message(info["role"], parts) if m["content"])
-    return stretches
+            messages += (m for m in of_opencode_message(info["role"], parts) if m["content"])
+    return messages
 
 
 def of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
@@ -125,7 +164,8 @@ def of_opencode_message(role: str, parts: list[Record]) -> Iterator[Record]:
         elif part["type"] == "tool":
             state = part["state"]
             output = state.get("output", state.get("error") or NO_RESULT)
-            is_cleared = (state.get("time") or {}).get("compacted")
+            pruned = (state.get("time") or {}).get("compacted")
+            is_cleared = pruned and pruned != _FOLDED_NOT_CLEARED
             failed = state["status"] != "completed" or (state.get("metadata") or {}).get("exit")
             said.append(call_block(part["callID"], part["tool"], state.get("input") or {}))
             results.append(
