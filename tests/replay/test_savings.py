@@ -156,7 +156,7 @@ def savings(jevfold):
 
 @pytest.mark.parametrize("agent", SAVE)
 def test_it_finds_each_agents_conversations_and_simulates_their_true_bill(savings, agent):
-    made = list(requests(36, breaks=[22]))
+    made = list(requests(36, breaks=[24]))
     SAVE[agent](made)
     write_price = 1 if agent == "codex" else 1.25
     true = sum(0.1 * one.read + write_price * one.written + 5 * OUTPUT_TOKENS for one in made)

@@ -1,5 +1,7 @@
 """Compacting before the window requires it: when, how far, and never at a loss."""
 
+import json
+
 import pytest
 
 from jevfold import Compactor, MemoryArchive, UsageError
@@ -42,7 +44,7 @@ def test_each_pace_compacts_when_it_says(history, options, facts, expected):
 
 def test_a_small_gain_is_left_alone_and_a_running_turn_needs_a_larger_one(history):
     cold = {"idle_seconds": 9000}
-    assert not is_compacted(history[:113], cold)
+    assert not is_compacted(history[:133], cold)
     assert is_compacted(history[:153], cold)
     assert history[154]["content"][0]["type"] == "tool_result"
     assert not is_compacted(history[:155], cold)
@@ -73,9 +75,48 @@ def test_what_cannot_be_made_smaller_is_left_whole_and_not_tried_again(monkeypat
     assert len(plans) == 1
 
 
+def left_by(history, facts, **options):
+    """The size after the one compaction, and the messages."""
+    done = []
+    compactor = Compactor(archive=MemoryArchive(), on_compaction=done.append, **options)
+    sent = compactor.prepare(history, "c", **facts)
+    (compaction,) = done
+    return compaction.stats.tokens_after, sent
+
+
+@pytest.mark.parametrize(
+    ("options", "least", "most"),
+    [
+        ({}, 48_000, 53_000),
+        ({"pace": "thrifty"}, 26_000, 29_000),
+        ({"pace": "thrifty", "target_tokens": 60_000}, 58_000, 60_000),
+        ({"pace": "thrifty", "keep": ["part1*.py"]}, 29_000, 75_000),
+    ],
+)
+def test_the_depth_goes_by_the_pace_unless_the_user_chose(history, options, least, most):
+    assert least < left_by(history, {"idle_seconds": 9000}, **options)[0] <= most
+
+
+@pytest.mark.parametrize("pace", ["balanced", "thrifty"])
+def test_what_the_model_has_yet_to_read_stays_whole(history, pace):
+    paste, output = source("pasted", 500), source("fresh", 500)
+    loop = Loop(Compactor(pace="late", window_tokens=10**6), history=[*history[:-1], user(paste)])
+    loop.call("Bash", {"command": "make"}, output)
+    _, sent = left_by(loop.history, {"idle_seconds": 9000}, pace=pace, window_tokens=400_000)
+    assert sent[-1] == loop.history[-1]
+    assert user(paste) in sent
+
+
+def test_balanced_keeps_all_prose_however_much_there_is(history):
+    answers = [source(f"answer{number}", 300) for number in range(8)]
+    talk = [m for text in answers for m in (user("Why?"), {"role": "assistant", "content": text})]
+    _, sent = left_by([*talk, *history], {"idle_seconds": 9000}, window_tokens=600_000)
+    assert all(json.dumps(answer) in json.dumps(sent) for answer in answers)
+
+
 def test_balanced_rewrites_a_warm_cache_only_for_a_large_gain_that_repays_it():
     wide = {"window_tokens": 600_000}
-    long = [*Loop(Compactor(pace="late", **wide)).work(80).history, user("And now?")]
+    long = [*Loop(Compactor(pace="late", **wide)).work(96).history, user("And now?")]
     assert is_compacted(long, {"model": "claude-sonnet-4-5", **HOUR}, **wide)
     assert not is_compacted(long, {"model": "claude-opus-5-6", **HOUR}, **wide)  # cheaper reads
     assert not is_compacted(long[:-2], {"model": "claude-sonnet-4-5", **HOUR}, **wide)

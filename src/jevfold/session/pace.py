@@ -54,7 +54,7 @@ class _Aim(NamedTuple):
 
 # Chosen by replaying real conversations: see the benchmarks page.
 _AIMS = {
-    "balanced": _Aim(size=60_000, work=35_000, cold_gain=20_000, warm_gain=100_000, requests=12),
+    "balanced": _Aim(size=60_000, work=50_000, cold_gain=20_000, warm_gain=135_000, requests=12),
     "thrifty": _Aim(size=28_000, work=0, cold_gain=15_000, warm_gain=30_000, requests=20),
 }
 _MID_TURN_MARGIN = 2  # some models lose the thinking of the open turn
