@@ -59,8 +59,7 @@ def savings(surveyed: Survey, settings: Settings, workers: Workers) -> Savings:
 
 
 def _longest_copies(conversations: Sequence[Conversation]) -> list[Conversation]:
-    """A fork repeats the requests of its parent, which were charged once. The longest go first,
-    so that no process is left alone with one at the end."""
+    """A fork repeats the requests of its parent, which were charged only once."""
     longest: dict[object, Conversation] = {}
     for one in sorted(conversations, key=lambda one: -one.length):
         longest.setdefault(one.first_call or one.source, one)
