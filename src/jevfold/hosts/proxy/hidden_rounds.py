@@ -26,6 +26,8 @@ class HiddenRounds:
         self._store, self._conversation = store, conversation
         self._fingerprints = Fingerprints()
         self._records: dict[str, Any] = {}
+        self._matches: set[tuple[str, str]] = set()
+        """A record's key, and the fingerprint of a history that ends with its reply."""
 
     def keep(self, api: Api, history: list[Any], rounds: list[Any], hidden_tool: str) -> None:
         """`rounds` are all the messages that the client saw as its one reply to `history`."""
@@ -48,7 +50,9 @@ class HiddenRounds:
         for key in sorted(keys, key=length_of):
             at, record = length_of(key), self._records[key]
             reply = list(takewhile(is_from_the_model, history[at:]))
-            if at >= done and reply and _is_same(api, reply, record):
+            match = key, prefixes[at + len(reply)]
+            if at >= done and reply and (match in self._matches or _is_same(api, reply, record)):
+                self._matches.add(match)
                 _join(whole, history[done:at])
                 whole += _marked_like(reply[-1], record["messages"])
                 done = at + len(reply)
