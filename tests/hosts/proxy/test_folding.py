@@ -8,7 +8,7 @@ import pytest
 
 from jevfold import Compactor
 from jevfold.hosts.proxy.folding import MOST_RECALL_ROUNDS
-from jevfold.hosts.proxy.rejections import is_too_long, window_in
+from jevfold.hosts.proxy.rejections import cause_of, window_in
 from jevfold.hosts.tally import all_not_sent
 from rig.fake_api import TOO_LONG, Reply, calls, says, thinks
 from rig.http_server import proxying
@@ -167,8 +167,8 @@ def test_too_long_inside_a_stream_is_tried_once_more(http, upstream):
     ],
 )
 def test_each_servers_words_for_too_long_are_known(error, window):
-    assert is_too_long(error) and window_in(error) == window
-    assert not is_too_long("max_tokens: 64000 > 32000, which is the maximum allowed")
+    assert cause_of(error) == "too long" and window_in(error) == window
+    assert not cause_of("max_tokens: 64000 > 32000, which is the maximum allowed")
 
 
 def test_thinking_that_a_new_key_made_stale_is_left_out_once(start, upstream):
@@ -216,6 +216,13 @@ def test_the_clients_own_recall_tool_is_left_to_it(http, upstream):
     body = {"model": "m", "tools": tools, "messages": [user("Look.")]}
     assert http.post("/v1/messages", json=body).json()["content"][-1]["name"] == "recall"
     assert upstream.requests == [body]
+
+
+def test_a_plugins_recall_tool_does_not_stand_in_for_the_proxys(http, upstream):
+    tools = [Compactor(recall_name="mcp__jevfold__recall").recall_tool("anthropic")]
+    body = {"model": "m", "tools": tools, "messages": [user("Look.")]}
+    http.post("/v1/messages", json=body, headers={"x-claude-code-session-id": "plugged"})
+    assert tool_names(upstream.requests[-1]) == ["mcp__jevfold__recall", "recall"]
 
 
 def test_another_tool_named_recall_keeps_its_name(http, upstream):

@@ -11,12 +11,12 @@ from jevfold.hosts.loop.fingerprints import Fingerprints
 from jevfold.hosts.proxy.apis import Api, Json, is_from_the_model
 from jevfold.recalling import TOOL_NAME
 
+_OF_AGENTS_WITH_A_PLUGIN = ("x-opencode-session-id", "x-claude-code-session-id")
 # The most exact first: Codex's subagents have their own thread-id, but share a session-id.
 _ID_HEADERS = (
     "x-jevfold-conversation",
     "thread-id",
-    "x-opencode-session-id",
-    "x-claude-code-session-id",
+    *_OF_AGENTS_WITH_A_PLUGIN,
     "session-id",
     "session_id",
     "x-session-id",
@@ -65,6 +65,8 @@ class Client:
 
     def own_recall_tool(self, request: Request) -> str | None:
         """The name under which the client declares jevfold's recall tool, if it does."""
+        if any(map(request.headers.get, _OF_AGENTS_WITH_A_PLUGIN)):
+            return None  # a plugin's tool reaches only what the plugin has folded
         for name, description in request.api.tools_of(request.body):
             if name.endswith(TOOL_NAME) and "jevfold" in name + description:
                 return name

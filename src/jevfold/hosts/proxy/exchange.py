@@ -28,8 +28,8 @@ class Exchange:
         self._body: bytes | None = None
         if not self._own:
             self._body = attempts.now(folding.body) or attempts.now(folding.unfolded)
-        self._cured: set[bool] = set()
-        """Each kind of error gets one more try."""
+        self._cured: set[rejections.Cause] = set()
+        """Each gets one more try."""
 
     async def run(self) -> None:
         if self._own:
@@ -116,12 +116,12 @@ class Exchange:
 
     async def _cures(self, error: bytes) -> bool:
         text = error[:_ERROR_CHARS].decode(errors="replace")
-        kind = rejections.is_too_long(text)
-        if kind in self._cured or not self._folding.can_cure(text):
+        cause = rejections.cause_of(text)
+        if cause is None or cause in self._cured:
             return False
-        self._cured.add(kind)
+        self._cured.add(cause)
         refused = self._body or self._route.original
-        body = await self._attempts.in_thread(self._folding.cured, text, refused)
+        body = await self._attempts.in_thread(self._folding.cured, cause, text, refused)
         if body:
             self._body = body
             self._attempts.visit.note({"retries": 1})

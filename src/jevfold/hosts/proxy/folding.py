@@ -86,14 +86,10 @@ class Folding:
         self._sent, self.hidden_tool = self._given, None
         return self._encoded()
 
-    def can_cure(self, error: str) -> bool:
-        is_stale = self.api.signs_thinking and rejections.is_stale_thinking(error)
-        return is_stale or rejections.is_too_long(error)
-
-    def cured(self, error: str, refused: bytes) -> bytes | None:
+    def cured(self, cause: rejections.Cause, error: str, refused: bytes) -> bytes | None:
         """A body that the API may take in place of the one it refused, if there is another."""
         before = stale_thinking.without(self._stale, self._sent)
-        if rejections.is_too_long(error):
+        if cause == "too long":
             stated = rejections.window_in(error)
             if stated:
                 self._state.windows[self._model] = stated

@@ -1,6 +1,9 @@
 """The errors of an API that the proxy can cure. Each server words them in its own way."""
 
 import re
+from typing import Literal
+
+Cause = Literal["too long", "stale thinking"]
 
 STATUSES = (400, 413, 422)
 
@@ -16,14 +19,12 @@ _WINDOW = re.compile(
 )
 
 
-def is_too_long(error: str) -> bool:
-    return _TOO_LONG.search(error) is not None
+def cause_of(error: str) -> Cause | None:
+    if "bound to a different conversation" in error:
+        return "stale thinking"
+    return "too long" if _TOO_LONG.search(error) else None
 
 
 def window_in(error: str) -> int | None:
     found = _WINDOW.search(error)
     return int(found[1]) if found else None
-
-
-def is_stale_thinking(error: str) -> bool:
-    return "bound to a different conversation" in error
