@@ -232,6 +232,19 @@ def test_a_fork_counts_once_and_what_cannot_be_priced_is_named(savings, chat):
     assert "Passed over 1 file" in outcome.err
 
 
+def test_the_same_first_call_after_another_prompt_is_no_fork(savings):
+    save_in_claude_code(requests(2), "one")
+    save_in_claude_code((r._replace(prompt=r.prompt and "Other.") for r in requests(2)), "other")
+    assert len(savings("--json").json()["conversations"]) == 2
+
+
+@pytest.mark.parametrize("count", [-1, 10**400, float("nan"), "many", [1]])
+def test_a_count_that_cannot_be_true_is_refused(savings, count):
+    path = save_in_claude_code(one._replace(read=count) for one in requests(1))
+    outcome = savings()
+    assert (outcome.code, str(path) in outcome.err) == (Exit.NOT_FOUND, True)
+
+
 def test_days_leave_older_conversations_out(savings):
     os.utime(save_in_claude_code(requests(2), "old"), (0, 0))
     save_in_claude_code(requests(3, "b"), "new")

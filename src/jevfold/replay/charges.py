@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from jevfold.errors import InputError
 from jevfold.formats import codex, sessions
 from jevfold.formats.anthropic_blocks import call_block
 from jevfold.replay.text import blocks, text_of
 
 _Row = dict[str, Any]
+_MOST_TOKENS = 10**9
 _LIFETIMES = {"ephemeral_1h_input_tokens": 3600, "ephemeral_5m_input_tokens": 300}
 # What each agent calls the counts, in the order of a Charge's fields.
 _ANTHROPIC_COUNTS = (
@@ -125,7 +127,10 @@ def _charge(time: float, model: object, usage: _Row, names: Sequence[str]) -> Ch
 
 
 def _count(usage: _Row, name: str) -> int:
-    return max(0, int(usage.get(name) or 0))
+    count = int(usage.get(name) or 0)
+    if not 0 <= count <= _MOST_TOKENS:
+        raise InputError(f"a request's {name} is no count from 0 to {_MOST_TOKENS:,}")
+    return count
 
 
 def _of_call(arguments: _Row | None) -> str:

@@ -13,7 +13,7 @@ from jevfold.replay.contenders import Contender, Summarised, Trial, summaries_in
 from jevfold.replay.history import Source, Stretch, path_of, stretches_in, transcripts
 from jevfold.replay.measure import Mark, Miss, Score, locate, outcome, summarise
 from jevfold.replay.needs import MIN_TOOL_BYTES, Cut, cuts, shared_strings, strings_in
-from jevfold.replay.text import all_blocks, calls_in
+from jevfold.replay.text import all_blocks, calls_in, visible
 from jevfold.workers import Workers
 
 
@@ -134,8 +134,9 @@ def _glance(source: Source) -> tuple[Conversation, set[str]] | InputError | None
         return None
     messages = [message for stretch in stretches for message in stretch.messages]
     calls = (f"{b['id']} {b['input']}" for b in all_blocks(messages) if b["type"] == "tool_use")
-    conversation = Conversation(source, stretches[0].owner, next(calls, "")[:200], len(messages))
-    return conversation, strings_in(messages)
+    # With the prompt, because some models number their calls from 0 in every conversation.
+    first_call = next((call[:200] + visible(messages[:1])[-200:] for call in calls), "")
+    return Conversation(source, stretches[0].owner, first_call, len(messages)), strings_in(messages)
 
 
 def _replay_file(
