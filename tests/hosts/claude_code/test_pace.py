@@ -47,7 +47,7 @@ def test_the_first_request_after_a_cold_resume_is_small(
 def test_a_break_inside_a_session_counts_and_the_users_own_threshold_is_restored(claude):
     claude.env |= {"JEVFOLD_CACHE_SECONDS": "8", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "97"}
     with claude.started(*plugin()):
-        fill(claude, range(11))
+        fill(claude, range(14))
         time.sleep(8)
         printed = use(claude, "Bash", command="printenv CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
     assert printed["content"].startswith("97")
@@ -75,6 +75,14 @@ def test_a_very_large_warm_context_is_compacted_unless_the_user_set_a_trigger(
         claude.say("Hello.")
         fill(claude, range(22))
     assert (len(claude.notices()), claude.api.summaries) == (compactions, 0)
+
+
+def test_a_turn_that_ends_with_a_full_context_gives_a_program_no_stray_result(claude):
+    with claude.started(*plugin()):
+        claude.say("Hello.")
+        claude.say("Read.", *read_modules(claude, range(12)), Reply([says("Full.")], 370_000))
+        claude.say("Next.", Reply([says("Answered.")]))
+    assert results(claude) == ["ok", "Full.", "Answered."]
 
 
 def test_thrifty_compacts_a_long_turn_but_not_a_short_one(claude):

@@ -22,7 +22,9 @@ def lines_in_view(claude, number):
 
 
 def resumed_copy(claude):
-    return "--resume", re.search(r"--resume (\S+)", command(claude, "undo"))[1]
+    answer = command(claude, "undo")
+    assert "--resume" in answer
+    return tuple(answer.split()[-2:])
 
 
 def test_a_pin_keeps_a_file_whole_in_a_fork_too_until_it_is_dropped(claude):

@@ -41,7 +41,7 @@ export async function afterTurn(client, state, isAborted) {
 }
 
 export async function beforeRequest(client, state, isMidTurn) {
-  if (state.early || lowered || !(await due(client, state, isMidTurn)).isDue) return;
+  if (state.early || lowered || !(await due(client, state, isMidTurn)).isPaced) return;
   lowered = { own: await client.override(), isMidTurn };
   await client.setOverride("1");
 }
@@ -84,7 +84,8 @@ async function betweenTurns(client, state) {
   const answer = await due(client, state, false);
   if (state.isWorking || state.early) return;
   if (!answer.isDue) return answer.secondsLeft > 0 && wait(client, state, answer.secondsLeft);
-  if (answer.isPaced && !client.isTerminal()) return;
+  const isUsersTrigger = !answer.isPaced && client.settingsInForce().compact_at_percent > 0;
+  if (!(isUsersTrigger || client.isTerminal())) return;
   state.early = true;
   client.after(0, () => client.runCompact().finally(() => (state.early = false)));
 }
