@@ -62,7 +62,8 @@ def reader(tmp_path):
         work = [call for key in "abcdef" for call in recordings.calls(key)]  # enough to replay
         name = "5e551011-0000-4000-8000-000000000001"
         recordings.save(home.config / f"projects/tally/{name}.jsonl", recordings.rows(name, work))
-        session = saved(home, demo.conversation())
+        usage = {"usage": {"input_tokens": 50_000, "output_tokens": 100}}
+        session = saved(home, [message | usage for message in demo.conversation()])
         home.write("session.jsonl", text_of(next(home.config.glob(f"projects/*/{session}.jsonl"))))
         home.write("messages.json", json.dumps(demo.conversation()))
         original = jevfold.Original("k3f9x2a1qd", "result", "Read", "refreshToken()\n" * 412)
