@@ -258,6 +258,7 @@ def test_some_requests_never_reach_an_upstream(http, upstream, path, headers, st
 
 
 CHATGPT, CLAUDE = {"chatgpt-account-id": "a"}, {"authorization": "Bearer sk-ant-oat"}
+GATEWAY = {"authorization": "Bearer k", "x-api-key": "the gateway's"}
 
 
 @pytest.mark.parametrize(
@@ -266,6 +267,11 @@ CHATGPT, CLAUDE = {"chatgpt-account-id": "a"}, {"authorization": "Bearer sk-ant-
         ({}, "/v1/messages", {}, "https://api.anthropic.com/v1/messages"),
         ({}, "/v1/models", CLAUDE, "https://api.anthropic.com/v1/models"),
         ({}, "/v1/models", {}, "https://api.openai.com/v1/models"),
+        ({}, "/v1/models", {"x-api-key": "k"}, "https://api.anthropic.com/v1/models"),
+        ({}, "/v1/models", GATEWAY, "https://api.openai.com/v1/models"),
+        ({}, "/v1/chat/completions", GATEWAY, "https://api.openai.com/v1/chat/completions"),
+        ({}, "/v1/responses", {"x-api-key": "k"}, "https://api.openai.com/v1/responses"),
+        ({}, "/v1/chat/completions", CLAUDE, "https://api.anthropic.com/v1/chat/completions"),
         ({}, "/responses", {}, "https://api.openai.com/v1/responses"),
         ({}, "/v1/responses", CHATGPT, "https://chatgpt.com/backend-api/codex/responses"),
         ({"upstream": "http://a.test"}, "/v1/responses", CHATGPT, "http://a.test/v1/responses"),

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from httpx2 import URL, InvalidURL
 
-from jevfold.hosts.proxy.apis import Messages
+from jevfold.hosts.proxy.apis import Messages, api_at
 from jevfold.hosts.serving.replies import Refusal
 from jevfold.settings.proxy import ProxySettings
 
@@ -48,8 +48,12 @@ class Upstreams:
 
 
 def _kind_of(path: str, headers: Mapping[str, str]) -> str:
+    """By the surest sign. Gateways in front of either API ask for an x-api-key."""
     if "chatgpt-account-id" in headers:
         return "chatgpt"
-    has_sign = "anthropic-version" in headers or "x-api-key" in headers
-    has_key = "sk-ant-" in headers.get("authorization", "")
-    return "anthropic" if has_sign or has_key or Messages.route in path else "openai"
+    if "sk-ant-" in headers.get("authorization", "") or Messages.route in path:
+        return "anthropic"
+    if api_at(path):
+        return "openai"
+    has_only_key = "x-api-key" in headers and "authorization" not in headers
+    return "anthropic" if "anthropic-version" in headers or has_only_key else "openai"
