@@ -197,8 +197,9 @@ def test_the_agents_own_summary_is_recorded_and_a_persons_wish_is_followed(
     savings, tmp_path, trigger, followed
 ):
     text = "This session is being continued from a previous conversation."
+    inherited = (one._replace(read=one.read + 30_000) for one in requests(10))  # as in a fork
     rows = [
-        *as_claude_code(requests(10)),
+        *as_claude_code(inherited),
         {"type": "system", "subtype": "compact_boundary", "compactMetadata": {"trigger": trigger}},
         {"type": "user", "isCompactSummary": True, "message": {"role": "user", "content": text}},
         *as_claude_code(requests(2, "b", answer="See a3_step_77.")),

@@ -58,10 +58,11 @@ class Sized(NamedTuple):
 class Context:
     """The messages that the next request would send, and the bill so far."""
 
-    def __init__(self, overhead: int) -> None:
+    def __init__(self, overhead: int, tokens: float) -> None:
+        """Of the `tokens` that it starts with, only the `overhead` outlasts a compaction."""
         self.bill = Bill()
         self.held: list[Sized] = []
-        self.tokens: float = overhead
+        self.tokens = tokens
         self._overhead = overhead
         self._cached = 0.0
 

@@ -88,8 +88,10 @@ class _Simulation:
         estimates = [list(map(_estimated, [*step.added, step.reply])) for step in steps]
         self._scale = _scale_of(steps, estimates)
         self._sized = [list(map(self._scaled, messages)) for messages in estimates]
-        opening = sum(sized.tokens for sized in self._sized[0][:-1])
-        self._overhead = max(0, round(steps[0].charge.context - opening))
+        # A fork's first request also holds a history that is not in its transcript.
+        self._unseen = self._beyond(steps[0].added, steps[0])
+        restarts = (self._beyond(step.restart, step) for step in steps if step.restart)
+        self._overhead = min([self._unseen, *restarts])
         self._limit = SMALLEST_LIKELY_LIMIT
 
     def bills(self, charges: Sequence[Charge]) -> Iterator[tuple[str, Bill]]:
@@ -102,7 +104,7 @@ class _Simulation:
             yield pace, self._bill(self._paced(pace))
 
     def _bill(self, policy: _Policy) -> Bill:
-        context, model = Context(self._overhead), ""
+        context, model = Context(self._overhead, self._unseen), ""
         for at, (step, (*added, reply)) in enumerate(zip(self._steps, self._sized, strict=True)):
             cache = self._cache(step.charge)
             if step.idle_seconds >= cache.seconds or step.charge.model != model:
@@ -158,6 +160,11 @@ class _Simulation:
         if key not in self._caches:
             self._caches[key] = cache_for(*key, self._settings.cache)
         return self._caches[key]
+
+    def _beyond(self, messages: list[Message], step: Step) -> int:
+        """The tokens that a request was charged for beside these messages."""
+        tokens = sum(sized.tokens for sized in self._measured(messages))
+        return max(0, round(step.charge.context - tokens))
 
     def _measured(self, messages: list[Message]) -> list[Sized]:
         return [self._scaled(_estimated(message)) for message in messages]
