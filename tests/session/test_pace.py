@@ -97,12 +97,14 @@ def test_the_depth_goes_by_the_pace_unless_the_user_chose(history, options, leas
     assert least < left_by(history, {"idle_seconds": 9000}, **options)[0] <= most
 
 
+@pytest.mark.parametrize("options", [{}, {"keep": ["nothing.py"]}, {"keep_prose": True}])
 @pytest.mark.parametrize("pace", ["balanced", "thrifty"])
-def test_what_the_model_has_yet_to_read_stays_whole(history, pace):
+def test_what_the_model_has_yet_to_read_stays_whole(history, pace, options):
     paste, output = source("pasted", 500), source("fresh", 500)
     loop = Loop(Compactor(pace="late", window_tokens=10**6), history=[*history[:-1], user(paste)])
     loop.call("Bash", {"command": "make"}, output)
-    _, sent = left_by(loop.history, {"idle_seconds": 9000}, pace=pace, window_tokens=400_000)
+    options = options | {"pace": pace, "window_tokens": 400_000}
+    _, sent = left_by(loop.history, {"idle_seconds": 9000}, **options)
     assert sent[-1] == loop.history[-1]
     assert user(paste) in sent
 
@@ -112,6 +114,13 @@ def test_balanced_keeps_all_prose_however_much_there_is(history):
     talk = [m for text in answers for m in (user("Why?"), {"role": "assistant", "content": text})]
     _, sent = left_by([*talk, *history], {"idle_seconds": 9000}, window_tokens=600_000)
     assert all(json.dumps(answer) in json.dumps(sent) for answer in answers)
+    assert not is_compacted([*talk, *history[-61:]], {"idle_seconds": 9000})  # above the ceiling
+
+
+def test_a_prompt_too_large_for_the_ceiling_puts_a_paced_compaction_off(history):
+    long = [*history[:100], user(source("pasted", 2200))]
+    assert not is_compacted(long, {"idle_seconds": 9000}, pace="thrifty")
+    assert is_compacted(long, {"idle_seconds": 9000}, pace="thrifty", window_tokens=400_000)
 
 
 def test_balanced_rewrites_a_warm_cache_only_for_a_large_gain_that_repays_it():

@@ -146,7 +146,7 @@ class _Planner:
         for unit in (unit for unit in self._history.units if unit.kind not in ("thinking", "note")):
             if unit.pinned:
                 selection.keep(unit, "cannot be changed")
-            elif keep and _is_named(unit, keep):
+            elif keep and is_named(unit, keep):
                 if not selection.keep(unit, "kept on request"):  # it is in a log by now
                     selection.buy_all(
                         (whole(self._history, piece, "kept on request") for piece in unit.pieces),
@@ -241,7 +241,7 @@ def _fullest(
     return best or attempt(0)
 
 
-def _is_named(unit: Unit, keep: tuple[str, ...]) -> bool:
+def is_named(unit: Unit, keep: tuple[str, ...]) -> bool:
     return any(
         pin_names(pin, unit.number, unit.call_id, unit.tool, target)
         for pin in keep

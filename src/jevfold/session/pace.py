@@ -6,6 +6,7 @@ costs a few look-ups of what has left, so even a free one must gain enough.
 """
 
 import re
+import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -43,8 +44,9 @@ class _Aim(NamedTuple):
 
     size: int
     """About what a compaction leaves."""
-    work: int
-    """What it leaves of tool traffic. Without this, `size` is for prose and tool traffic alike."""
+    room: int
+    """What it fills, beside all that stays whole."""
+    keeps_prose: bool
     cold_gain: int
     """This and `warm_gain` are the least to free."""
     warm_gain: int
@@ -54,8 +56,8 @@ class _Aim(NamedTuple):
 
 # Chosen by replaying real conversations: see the benchmarks page.
 _AIMS = {
-    "balanced": _Aim(size=60_000, work=50_000, cold_gain=20_000, warm_gain=135_000, requests=12),
-    "thrifty": _Aim(size=28_000, work=0, cold_gain=15_000, warm_gain=30_000, requests=20),
+    "balanced": _Aim(60_000, 50_000, True, cold_gain=20_000, warm_gain=135_000, requests=12),
+    "thrifty": _Aim(28_000, 28_000, False, cold_gain=15_000, warm_gain=30_000, requests=20),
 }
 _MID_TURN_MARGIN = 2  # some models lose the thinking of the open turn
 _PLANNED_MARGIN = 0.5  # a plan that is turned down puts off the next try
@@ -98,23 +100,30 @@ def pays(
 
 
 def with_depth(pace: Pace, options: Options, history: "History") -> Options:
-    """The options for a paced compaction. What the user chose to keep, or a size, stands."""
+    """The options for a paced compaction.
+
+    Nothing forces it, so the model gets whole what it has yet to read. Where that, or the prose
+    that should stay, would not fit the ceiling, the options leave the history as it is.
+    """
     from jevfold.core.history import PROSE_KINDS  # these load numpy
+    from jevfold.planner.planning import is_named
     from jevfold.planner.prose import stale_notices
 
-    if pace not in _AIMS or options.target_tokens or options.keep or options.keep_prose:
+    if pace not in _AIMS:
         return options
-    # Nothing forces this compaction, so the model gets whole what it has yet to read.
-    prompts = [unit for unit in history.units if unit.kind == "typed"]
-    unread = {unit.number for unit in (*history.unread_calls, *prompts[-1:])}
-    fixed = prose = 0
-    stale = stale_notices(history)
-    for unit in history.units:
-        if unit.pinned or unit.anchored or unit.number in unread:
-            fixed += unit.tokens
-        elif unit.kind in PROSE_KINDS and unit.number not in stale:
-            prose += history.size_unfolded(unit)
-    target = fixed + _AIMS[pace].size
-    if work := _AIMS[pace].work:
-        target = fixed + prose + max(work, round(_WORK_BESIDE_PROSE * (fixed + prose)))
-    return replace(options, target_tokens=target, keep=tuple(map(str, sorted(unread))))
+    aim, units = _AIMS[pace], history.units
+    prompts = [unit for unit in units if unit.kind == "typed"]
+    keep = (*options.keep, *(str(unit.number) for unit in (*history.unread_calls, *prompts[-1:])))
+    keeps_prose = options.keep_prose or (aim.keeps_prose and not options.target_tokens)
+    stale = () if options.keep_prose else stale_notices(history)
+    staying = sum(
+        history.size_unfolded(unit)
+        for unit in units
+        if (unit.pinned or unit.anchored or is_named(unit, keep))
+        or (keeps_prose and unit.kind in PROSE_KINDS and unit.number not in stale)
+    )
+    least = round(staying * (1 + _WORK_BESIDE_PROSE)) if keeps_prose else staying + aim.room // 4
+    target = options.target_tokens or max(staying + aim.room, least)
+    if least > min(target, options.ceiling_tokens or target):
+        return replace(options, target_tokens=sys.maxsize, ceiling_tokens=None)
+    return replace(options, target_tokens=target, keep=keep)
