@@ -50,26 +50,25 @@ def install() -> list[str]:
             f"in {config.path}, run `jevfold uninstall codex`, and install again"
         )
     route = _new_route(config, earlier)
-    # The hooks first: Codex must never be pointed at a proxy that nothing starts.
     config, before = Config(), Config()
-    config.add_hooks()
-    config.save()
     try:
-        hooks = _all_of(our_hooks(find_client()))
+        config.add_hooks()
+        config.save()  # so that Codex can list them
+        for hook in _all_of(our_hooks(find_client())):
+            config.trust(hook["key"], hook["currentHash"])
+        config.add_server()
+        if earlier:
+            _restore(config, earlier)
+        for key, value in _settings_for(route).items():
+            config.set(key, value)
     except JevfoldError:
         before.save()
         raise
-    for hook in hooks:
-        config.trust(hook["key"], hook["currentHash"])
-    config.add_server()
-    if earlier:
-        process.stop(earlier)  # the next one runs the code that is installed now
-        _restore(config, earlier)
-    for key, value in _settings_for(route).items():
-        config.set(key, value)
     state.folder().mkdir(mode=0o700, exist_ok=True)
     files.write(state.route_file(), json.dumps(route._asdict(), indent=2).encode())
     config.save()
+    if earlier:
+        process.stop(earlier)  # the next one runs the code that is installed now
     upstreams = " or ".join(dict.fromkeys((route.key_upstream, route.chatgpt_upstream)))
     return [
         f"jevfold is installed in Codex, in {config.path}.",
