@@ -38,8 +38,6 @@ def test_it_folds_before_codex_would_and_a_new_proxy_sends_the_same_prefix(codex
         codex.stop_proxy()
         assert codex.say("Still there?")["status"] == "completed"
     assert codex.api.requests[-1]["input"][: len(sent)] == sent
-    log = next(item for item in sent if item.get("name") == "recall")
-    assert log["namespace"] == "mcp__jevfold" and "mcp__jevfold" in json.dumps(sent[0])
     with codex.opened("fork"):
         codex.say("Another way.")
         assert codex.api.requests[-1]["input"][: len(sent)] == sent
@@ -120,6 +118,9 @@ def test_compacting_again_repeats_no_prompt_and_no_instruction(codex):
     once = (RULE, "Carry on.", "Amounts are in cents.", "You are Codex", '"additional_tools"')
     assert {text: sent.count(text) for text in once} == dict.fromkeys(once, 1)
     assert sent.count("Go on.") == 3 and len(codex.notices()) == 2
+    tools, *items = codex.api.requests[-1]["input"]
+    log = next(item for item in items if item.get("name") == "recall")
+    assert log["namespace"] in [tool["name"] for tool in tools["tools"]]
     (listed,) = json.loads(codex.run("jevfold", "--json"))
     assert (listed["title"], listed["project"]) == (RULE, str(codex.project))
 

@@ -57,6 +57,7 @@ def test_a_hook_that_was_added_later_stays_trusted(codex):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
+        ("http://", "http://me:hunter2@", "no password"),
         ("[features]", "[features", "cannot read"),
         ("[features]", "[features]\nhooks = false", "features.hooks"),
         ("[features]", 'model_provider = "ollama"\n[features]', "ollama"),
@@ -64,7 +65,8 @@ def test_a_hook_that_was_added_later_stays_trusted(codex):
 )
 def test_where_it_could_not_work_nothing_is_changed(codex, old, new, cause):
     codex.config.write_text(before := codex.config.read_text().replace(old, new))
-    assert cause in codex.run("jevfold", "install", "codex", status=1)
+    said = codex.run("jevfold", "install", "codex", status=1)
+    assert cause in said and "hunter2" not in said
     assert codex.config.read_text() == before and not route_file(codex).exists()
 
 
@@ -127,6 +129,7 @@ def test_a_key_and_a_chatgpt_sign_in_each_reach_their_own_upstream(codex):
 
 def test_a_provider_of_the_users_own_keeps_its_name_and_its_address(codex):
     provider = f'name = "Own"\nbase_url = "{codex.api.url}/team"\nenv_key = "OWN_KEY"\n'
+    provider += 'http_headers = { "x-api-key" = "of the gateway" }\n'
     before = (
         f'model_provider = "own"\n{codex.config.read_text()}\n[model_providers.own]\n{provider}'
     )

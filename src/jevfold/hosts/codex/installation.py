@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from jevfold.errors import JevfoldError, require_extra
+from jevfold.errors import JevfoldError, UsageError, require_extra
 from jevfold.hosts.codex import notices, process, state
 from jevfold.hosts.codex.hook import MATCHERS
 from jevfold.hosts.codex.state import Route, saved_route
 from jevfold.hosts.installing import Check, check, check_interpreter, check_version, find_program
+from jevfold.settings import Settings, override
 
 if TYPE_CHECKING:
     from jevfold.hosts.codex.config import Config
@@ -127,6 +128,7 @@ def _new_route(config: "Config", earlier: Route | None) -> Route:
     route = Route(_port(earlier), PROVIDERS["openai"], PROVIDERS["chatgpt"], provider, [])
     replaced = [config.get(*key) for key in _settings_for(route)]
     if url := replaced[0]:  # Codex sends both kinds of credentials there
+        _check_upstream(url, config)
         route = route._replace(key_upstream=str(url), chatgpt_upstream=str(url))
     elif provider and config.get("model_providers", provider) is None:
         raise JevfoldError(
@@ -134,6 +136,16 @@ def _new_route(config: "Config", earlier: Route | None) -> Route:
             f"under [model_providers] in {config.path}"
         )
     return route._replace(replaced=replaced)
+
+
+def _check_upstream(url: object, config: "Config") -> None:
+    try:
+        override(Settings(), {"proxy.upstream": url})
+    except UsageError:  # its message would name a setting that the user never wrote
+        raise JevfoldError(
+            f"the base URL in {config.path} must be an http(s) URL with no password or query; "
+            "a provider takes those as http_headers and query_params"
+        ) from None
 
 
 def _provider_in(config: "Config") -> str | None:

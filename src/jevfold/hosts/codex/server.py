@@ -62,8 +62,9 @@ class App:
     def _routed(self, settings: Settings) -> Settings:
         """Codex's credentials go where Codex would send them, whatever `[proxy]` names."""
         key, chatgpt = self._route.key_upstream, self._route.chatgpt_upstream
-        proxy = replace(settings.proxy, openai_upstream=key, chatgpt_upstream=chatgpt)
-        return replace(settings, proxy=replace(proxy, upstream=None, anthropic_upstream=None))
+        proxy = replace(settings.proxy, upstream=key, chatgpt_upstream=chatgpt)
+        proxy = replace(proxy, openai_upstream=None, anthropic_upstream=None)
+        return replace(settings, proxy=proxy)
 
 
 def main() -> None:
