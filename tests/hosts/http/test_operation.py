@@ -163,6 +163,19 @@ def test_a_crash_is_named_without_its_message():
 
 
 @pytest.mark.slow
+def test_a_tenant_is_not_told_where_a_failing_archive_is(tmp_path):
+    (tmp_path / "tenants.toml").write_text(f'acme = "{ACME}"')
+    (tmp_path / "archive.sqlite3").write_text("damaged" * 100)
+    call = {"type": "tool_use", "id": "c", "name": "recall", "input": {"query": "words"}}
+    bodies = {"/prepare": {"history": []}, "/recall": {"query": "words"}, "/answer": {"call": call}}
+    with serving(tmp_path, "--tenants", "tenants.toml") as http:
+        for path, body in bodies.items():
+            response = post(http, path, body | {"conversation": "one"}, ACME)
+            assert response.status_code == 503 and "archive.sqlite3" not in response.text
+    assert sum("archive.sqlite3" in line for line in http.log) == len(bodies)
+
+
+@pytest.mark.slow
 def test_readiness_follows_the_archive(tmp_path):
     with serving(tmp_path) as http:
         assert http.get("/ready").is_success

@@ -146,7 +146,9 @@ def test_with_a_broken_archive_the_original_goes_on(start, upstream, tmp_path):
     assert line["fallbacks"] == 1 and "broken.db" in line["fault"]
 
 
-def test_with_an_archive_that_stalls_the_original_goes_on(start, upstream, tmp_path):
+def test_with_an_archive_that_stalls_the_original_goes_on_and_sigterm_stops_it(
+    start, upstream, tmp_path
+):
     path, body = tmp_path / "a.db", request("messages")
     SqliteArchive(path).put_plan("other", "key", b"")
     with (
@@ -155,6 +157,8 @@ def test_with_an_archive_that_stalls_the_original_goes_on(start, upstream, tmp_p
     ):
         holder.execute("BEGIN EXCLUSIVE")
         assert proxy.post("/v1/messages", json=body).status_code == 200
+        proxy.process.send_signal(signal.SIGTERM)
+        assert proxy.process.wait(PATIENCE) == 1, "it left before the archive's wait was over"
     assert upstream.requests == [body] and "proxy.timeout_seconds" in proxy.log[0]
 
 

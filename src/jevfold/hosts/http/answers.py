@@ -15,6 +15,7 @@ from jevfold.hosts.loop import Compactor
 from jevfold.hosts.loop.calls import read_call
 from jevfold.hosts.loop.held import HeldArchive
 from jevfold.hosts.serving.replies import (
+    NO_ARCHIVE,
     Refusal,
     Reply,
     crash,
@@ -71,8 +72,8 @@ def respond(route: Route, takes: Any, caller: Caller, data: bytes) -> Reply:
         return route(caller, bodies.parsed(data, takes))
     except Refusal as error:
         return failure(error.status, str(error))
-    except ArchiveError as error:
-        return own_failure(503, str(error))
+    except ArchiveError as error:  # only the owner may learn from it where the archive is
+        return failure(503, NO_ARCHIVE if caller.tenant else str(error))._replace(fault=str(error))
     except JevfoldError as error:
         return failure(404 if isinstance(error, NotFoundError) else 422, str(error))
     except MemoryError:
@@ -118,9 +119,11 @@ def answer(caller: Caller, request: bodies.AnswerRequest) -> Reply:
         settings=caller.settings,
         archive=caller.archive,
     )
-    result = compactor.answer(request.call, caller.name_of(request.conversation))
-    call = read_call(request.call)
+    name, call = caller.name_of(request.conversation), read_call(request.call)
     kind = "recalls" if call and call.tool == request.recall_name else "refusals"
+    if kind == "recalls":
+        caller.archive.holds(name)  # so that an outage gives 503, and not a text for the model
+    result = compactor.answer(request.call, name)
     return reply({"result": result}, {kind: 1} if result else None)
 
 

@@ -17,7 +17,7 @@ from jevfold.hosts.serving import tenants
 from jevfold.hosts.serving.access import TOKEN_HEADER, Access
 from jevfold.hosts.serving.backlog import Backlog
 from jevfold.hosts.serving.monitoring import Metrics, RequestLog
-from jevfold.hosts.serving.replies import Facts, Refusal, Reply, crash, failure, reply
+from jevfold.hosts.serving.replies import NO_ARCHIVE, Facts, Refusal, Reply, crash, failure, reply
 
 _VISIT = "jevfold.visit"
 _CLIENT_LEFT = 499  # as nginx logs it
@@ -164,7 +164,7 @@ class Gate:
             done, _ = await asyncio.wait([self._pinging], timeout=_READY_SECONDS)
             visit.fault = done.pop().result() if done else "the archive does not answer"
             if visit.fault:
-                raise Refusal(503, "the archive is out of reach; the server's log says why")
+                raise Refusal(503, NO_ARCHIVE)
         return response_of(self._health)
 
     def _archive_trouble(self) -> str:

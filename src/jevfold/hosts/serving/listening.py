@@ -1,8 +1,11 @@
 """Where a server listens, and how it runs until it is told to stop."""
 
+import os
 import signal
 import socket
+import threading
 from ipaddress import ip_address
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -11,10 +14,19 @@ from jevfold.errors import JevfoldError, UsageError
 from jevfold.hosts.serving.gate import Gate
 from jevfold.hosts.serving.tenants import TOKEN_VARIABLE
 
-_GRACE_SECONDS = 25  # Kubernetes kills after 30
+_GRACE_SECONDS, _LAST_SECONDS = 25, 28  # Kubernetes kills after 30
 # Longer than nginx and the common load balancers keep an idle connection, so that they never
 # send a request on one that is just being closed.
 _KEEP_ALIVE_SECONDS = 75
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Python waits for its threads before it exits, even for one that an archive has stuck."""
+        deadline = threading.Timer(_LAST_SECONDS, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+        super().handle_exit(sig, frame)
 
 
 def listen(host: str, port: int, has_token: bool) -> socket.socket:
@@ -57,7 +69,7 @@ def run(gate: Gate, listener: socket.socket, **options: Any) -> bool:
         timeout_graceful_shutdown=_GRACE_SECONDS,
         **options,
     )
-    server = uvicorn.Server(config)
+    server = _Server(config)
     # Once it has stopped, uvicorn raises the signal again, which by default would kill the process.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     try:

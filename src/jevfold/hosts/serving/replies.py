@@ -23,6 +23,7 @@ FACTS = {
     "stale_thinking": "Thinking blocks that the proxy left out for their stale signatures.",
     "fallbacks": "Failures of jevfold that the proxy went on without.",
 }
+NO_ARCHIVE = "the archive is out of reach; the server's log says why"
 _MESSAGE_CHARS = 1000
 
 
