@@ -321,6 +321,14 @@ def test_a_conversation_through_the_proxy_is_one_with_its_transcript(
     assert found("swordfish") == ["swordfish elsewhere"] and b"printed" not in stored_bytes()
 
 
+def test_a_proxied_conversation_is_forgotten_by_its_clients_id_under_every_key(jevfold, put):
+    for name in ("proxy:old/ticket-1", "proxy:new/ticket-1", "proxy:new/ticket-12", "ticket-12"):
+        put(own_archive(), name, "text")
+    for name in ("ticket-1", "ticket-12"):
+        assert jevfold("archive", "forget", name).code == Exit.OK
+    assert [heading.name for heading in own_archive().headings()] == ["proxy:new/ticket-12"]
+
+
 def test_forgetting_holds_for_a_transcript_that_is_out_of_sight(jevfold, found, monkeypatch):
     path = save(talk(1, "swordfish"))
     own_archive().note_transcript(path.stem, path)

@@ -18,10 +18,12 @@ def forget(conversation: str, archive: Archive | str | os.PathLike[str] | None =
 def forget_in(archive: FullArchive, name: str, searched: set[str]) -> list[str]:
     """Returns all the names that it had."""
     names, id = {name}, agents_id(name)
-    if id in searched and name.endswith(id):  # a subagent does not take its parent along
+    is_searched = id in searched and name.endswith(id)  # a subagent does not take its parent along
+    if is_searched:
         SearchIndex().forget(id)
-        headings = archive.headings() if isinstance(archive, Store) else []
-        names |= {heading.name for heading in headings if agents_id(heading.name) == id}
+    # The proxy archives a client's id once for each credential.
+    if isinstance(archive, Store) and (is_searched or (name == id and not archive.holds(name))):
+        names |= {heading.name for heading in archive.headings() if agents_id(heading.name) == id}
     for each in names:
         archive.forget(each)
     return sorted(names)

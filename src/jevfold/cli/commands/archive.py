@@ -10,6 +10,7 @@ from jevfold.cli.terminal import counted
 from jevfold.errors import NotFoundError, UsageError
 from jevfold.hosts.serving.tenants import prefix_of
 from jevfold.search.forgetting import forget_in, searched_ids
+from jevfold.search.index import agents_id
 
 _SHORTEST_PREFIX = 4
 
@@ -109,7 +110,8 @@ def _forget(archive: Store, args: argparse.Namespace) -> None:
         _report_forgotten(archive, names, args.json)
         return
     searched = searched_ids()
-    name = whole_name(archive, args.conversation, searched)
+    proxied = {agents_id(heading.name) for heading in archive.headings()}
+    name = whole_name(archive, args.conversation, searched | proxied)
     # Its transcript may be out of sight, as when another CLAUDE_CONFIG_DIR is set.
     noted = {held.name for held in archive.conversations() if held.transcripts}
     _report_forgotten(archive, forget_in(archive, name, searched | noted), args.json)
