@@ -43,7 +43,7 @@ from jevfold.core.text.surrogates import without_surrogates
 from jevfold.core.view import Call, Part, View
 from jevfold.errors import JevfoldError, UsageError
 from jevfold.hosts.tally import Tally, all_not_sent
-from jevfold.session import Proposal, Session, Usage, auto_recall, pace, pins
+from jevfold.session import Proposal, Session, Usage, auto_recall, pins
 from jevfold.session.triggers import Cause
 from jevfold.settings import Settings, load, plugin_layer
 
@@ -152,9 +152,7 @@ class Operations:
 
     def op_due(self) -> Answer:
         cause, usage = self._due(), self._usage()
-        cache = pace.cache_for(
-            self.request.get("model", ""), usage.cache_seconds, self.settings.cache
-        )
+        cache = self._configured.cache(usage, self.request.get("model", ""))
         left = cache.seconds - (usage.idle_seconds or 0)
         return {"isDue": cause is not None, "isPaced": cause == "paced", "secondsLeft": left}
 
@@ -223,7 +221,7 @@ class Operations:
             f"Archive: {len(entries):,} originals of this conversation "
             f"({sum(entry.bytes for entry in entries) / 1000:,.0f} KB), in {self.archive.location}",
             f"Automatic recall: {'on' if settings.plugin.auto_recall else 'off'}. "
-            f"Early compaction: {f'at {early:g}%' if early else 'off'}.",
+            f"Trigger of your own: {f'at {early:g}%' if early else 'none'}.",
         ]
         return {"text": "\n".join([*lines, *self.warnings])}
 

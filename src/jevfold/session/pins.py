@@ -63,6 +63,7 @@ def described(pins: Sequence[str], parts: Sequence[Part] | None) -> str:
                 if any(pin_names(pin, -1, "", unit.tool, at) for at in (unit.target, unit.path))
             ]
             held[pin] = f": {counted(len(sizes), 'call')} in view, {sum(sizes):,} tokens"
+            held[pin] += "" if sizes else " (if it is folded already, undo, or have it read again)"
     lines = (f"  {pin}{what}" for pin, what in held.items())
     return "\n".join(["Compactions keep these whole from now on:", *lines])
 

@@ -58,11 +58,15 @@ class Session:
         settings, percent = self.settings, self.settings.plugin.compact_at_percent
         if triggers.is_due(usage, at_users_turn, percent):
             return "early"
-        cache = pace.cache_for(model, usage.cache_seconds, settings.cache)
+        cache = self.cache(usage, model)
         is_warm = usage.idle_seconds is None or usage.idle_seconds < cache.seconds
         if is_warm and settings.pace == "balanced" and (is_own_trigger or percent):
             return None  # the user has said at what size a warm cache is worth rewriting
         return "paced" if pace.is_promising(settings.pace, usage, cache, at_users_turn) else None
+
+    def cache(self, usage: Usage, model: str) -> pace.Cache:
+        name = model or self.settings.model or ""
+        return pace.cache_for(name, usage.cache_seconds, self.settings.cache)
 
     def propose(
         self,
@@ -113,7 +117,7 @@ class Session:
         fits = plan.stats.tokens_after <= gauge.ceiling(fixed)
         verdict = gauge.verdict(cause, before, after, fits, self.settings.plugin.min_freed_percent)
         if cause == "paced":
-            cache = pace.cache_for(model, usage.cache_seconds, self.settings.cache)
+            cache = self.cache(usage, model)
             pays = pace.pays(
                 self.settings.pace, usage._replace(tokens=before), cache, before - after
             )

@@ -85,6 +85,15 @@ def test_a_turn_that_ends_with_a_full_context_gives_a_program_no_stray_result(cl
     assert results(claude) == ["ok", "Full.", "Answered."]
 
 
+def test_nothing_is_compacted_unasked_if_the_clients_own_compaction_is_off(claude):
+    claude.env["DISABLE_AUTO_COMPACT"] = "1"
+    with claude.terminal(*plugin(pace="thrifty"), *worked(claude, 3)) as terminal:
+        for word in ("One", "Two"):
+            claude.api.script.append(Reply([says(f"{word} answered.")]))
+            terminal.enter(f"{word} asked.", until=f"{word} answered.")
+    assert not folded_names(claude)
+
+
 def test_thrifty_compacts_a_long_turn_but_not_a_short_one(claude):
     with claude.started(*plugin(pace="thrifty")):
         claude.say("Hello.")
@@ -102,11 +111,13 @@ def test_an_early_compaction_that_fails_costs_no_summary_and_no_prompt(claude, t
     body = f'exec bash -c \'exec "$0" "$@" < <(sh {tmp_path}/filter)\' {python} "$@"'
     script(tmp_path / "filter", f"while IFS= read -r line; do {fails}; done")
     claude.env["JEVFOLD_PYTHON"] = script(tmp_path / "python", body)
-    with claude.started(*plugin(), *worked(claude, 3)):
+    with claude.started(*plugin(pace="thrifty"), *worked(claude, 3)):
         claude.say("Back again.", Reply([says("Welcome.")]))
-    assert (results(claude), claude.api.summaries) == (["Welcome."], 0)
+        use(claude, "Bash", command="true")
+    assert (results(claude), claude.api.summaries) == (["Welcome.", "ok"], 0)
     assert not folded_names(claude)
-    assert "Folding failed" in next(claude.config.glob("plugins/data/*/log.json")).read_text()
+    (line,) = claude.notices()  # and it is not tried again
+    assert "Folding failed" in line
 
 
 def test_the_status_and_doctor_count_the_tokens_not_sent(claude):

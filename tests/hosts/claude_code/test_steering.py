@@ -78,6 +78,7 @@ def test_undo_restores_the_request_exactly_and_keeps_the_work_since(claude):
         assert folded_names(claude)
         copy = resumed_copy(claude)
     with claude.started(*plugin(), *copy):
+        assert "Not sent so far: 0 tokens here" in command(claude, "")
         claude.say("Carry on.")
     sent = claude.last_sent()
     assert json.loads(sent)[: len(whole)] == whole
@@ -99,9 +100,13 @@ def test_undo_goes_back_through_automatic_compactions_one_at_a_time(claude):
         assert len(claude.notices()) == 2
         copy = resumed_copy(claude)
     with claude.started(*plugin(), *copy):
-        claude.say("Once undone.")
-        assert lines_in_view(claude, 2) < 300 == lines_in_view(claude, 26)
-        assert claude.last_sent().count("This prompt compacts.") == 1
+        copy = resumed_copy(claude)
+    with claude.started(*plugin(), *copy):
+        command(claude, "keep module_2.py")
+        claude.say("Twice undone, and too large to stay so.")
+    assert lines_in_view(claude, 2) == 300 > lines_in_view(claude, 3)
+    for said in ("Read.", "More.", "Full.", "This prompt compacts."):
+        assert claude.last_sent().count(said) == 1
     assert claude.api.summaries == 0
 
 

@@ -18,13 +18,17 @@ from jevfold.formats.claude_code.records import (
 )
 from jevfold.formats.claude_code.repair import THINKING
 
+NOTHING_TO_UNDO = (
+    "this conversation holds no compaction to undo. If it is a fork, undo in the one it came from"
+)
+
 
 def without_last_compaction(records: Sequence[Record]) -> list[Record]:
     """The rows before it, exactly, and then all that was said and done after it."""
     at = next((at for at in reversed(range(len(records))) if is_boundary(records[at])), 0)
     before = live_branch(records[:at], Counter())
     if not before:
-        raise UsageError("this conversation holds no compaction to undo")
+        raise UsageError(NOTHING_TO_UNDO)
     restored, time = list(records[:at]), text_at(records[at], "timestamp") or ""
     parent = before[-1]["uuid"]
     for row in live_branch(records, Counter()):
@@ -35,7 +39,9 @@ def without_last_compaction(records: Sequence[Record]) -> list[Record]:
             blocks = [block for block in blocks if block.get("type") not in THINKING]
             if not blocks:
                 continue
-            row = row if row["type"] == "user" else with_content(row, blocks)
+        if blocks and row["type"] == "assistant":
+            row = with_content(row, blocks)
+            row["message"].pop("usage", None)  # the client would believe this size
         restored.append(row | {"parentUuid": parent})
         parent = row["uuid"]
     return restored

@@ -10,6 +10,7 @@ from jevfold.errors import UsageError
 from jevfold.hosts import worker
 from jevfold.hosts.tally import Tally
 from jevfold.session import Usage
+from jevfold.session.triggers import Cause
 
 # The client counts these apart, but sends them inside the messages, where our estimate has them.
 _IN_MESSAGES = ("messages", "memory_files", "skills")
@@ -52,17 +53,18 @@ def in_view(request: Mapping[str, Any]) -> Iterator[Part]:
 class Operations(worker.Operations):
     def op_undo(self) -> worker.Answer:
         """A plugin cannot put the old rows back, so they go into a copy of the conversation."""
+        from jevfold.formats.claude_code.undo import NOTHING_TO_UNDO
         from jevfold.hosts.claude_code.undo import write_undone_copy
 
         path = Path(self.request["transcriptPath"])
         if not path.is_file():
-            raise UsageError("this conversation is not saved, so its old rows are gone")
+            raise UsageError(NOTHING_TO_UNDO)
         copy = write_undone_copy(path, self.conversation, self.archive)
         tally, usage = self._tally, self._usage()
-        size = (usage.tokens or tally.tokens_left) + copy.freed
+        size = (usage.overhead or 0) + copy.tokens
         # Like a compaction, it is left alone until it has grown, if it fits.
         left = size if size <= usage.limit else 0
-        Tally(max(0, tally.folded - copy.freed), tokens_left=left).save(copy.id)
+        Tally(max(0, tally.folded - copy.freed), 0, left, copy.last_response).save(copy.id)
         text = "Copied this conversation without its last compaction, and with the work since."
         return {"copy": copy.id, "text": text, "resume": copy.resume}
 
@@ -79,3 +81,9 @@ class Operations(worker.Operations):
         return replace(tally, last_counted=new[0]).after_requests(
             len(new), usage.limit - usage.tokens
         )
+
+    def _due(self) -> Cause | None:
+        """With the client's automatic compaction off, only the user's own trigger counts."""
+        cause, is_automatic = super()._due(), self.request["usage"].get("isAutomatic", True)
+        is_asked_for = cause == "early" and self.settings.plugin.compact_at_percent
+        return cause if is_automatic or is_asked_for else None

@@ -11,6 +11,7 @@ from jevfold.core.units import read_history
 from jevfold.errors import UsageError
 from jevfold.formats.claude_code import TranscriptView, with_session
 from jevfold.formats.claude_code.undo import without_last_compaction
+from jevfold.hosts.claude_code.transcript_end import responses_after
 
 
 class Copy(NamedTuple):
@@ -19,6 +20,8 @@ class Copy(NamedTuple):
     """The command that goes on in it."""
     freed: int
     """The tokens that the compaction had freed."""
+    tokens: int
+    last_response: str
 
 
 def write_undone_copy(path: Path, conversation: str, archive: FullArchive) -> Copy:
@@ -34,4 +37,5 @@ def write_undone_copy(path: Path, conversation: str, archive: FullArchive) -> Co
         sum(unit.tokens for unit in read_history(each.parts, {}).units)
         for each in (TranscriptView(records), view)
     )
-    return Copy(id, resume_command("claude", id, view.project), before - now)
+    last = next(iter(responses_after(copy, "")), "")
+    return Copy(id, resume_command("claude", id, view.project), before - now, before, last)

@@ -69,6 +69,7 @@ async function secondsLeft(client, state) {
 // While the cache is warm and the context is not large, only a setting can make one due. So most
 // turns start no process.
 async function due(client, state, isMidTurn) {
+  if (state.hasFailed) return {}; // or each request could wait for the same fault
   const left = await secondsLeft(client, state);
   await (firstLook ??= mayBeSet(client).then((may) => may && client.readSettings()).catch(() => {}));
   if (!(left <= 0 || (await client.figures()).context.tokens >= LARGE_TOKENS)) {
@@ -77,7 +78,9 @@ async function due(client, state, isMidTurn) {
   }
   const usage = await client.usage();
   usage.tokens ??= state.tokensAtResume; // the client has no count of its own before a response
-  return client.askIfDue({ ...(await timing(client, state)), usage, isMidTurn }).catch(() => ({}));
+  const answer = await client.askIfDue({ ...(await timing(client, state)), usage, isMidTurn }).catch(() => {});
+  state.hasFailed = !answer;
+  return answer ?? {};
 }
 
 async function betweenTurns(client, state) {

@@ -240,7 +240,11 @@ async function compact($, e) {
   }
   if (answer.outcome === "folded") answer.line += `; ${((Date.now() - started) / 1000).toFixed(1)} s, no summary`;
   if (answer.statusLine) showStatus($, answer.statusLine);
-  if (answer.outcome === "failed" && trigger === "early") answer.outcome = "skipped";
+  state.hasFailed = answer.outcome === "failed";
+  if (state.hasFailed && trigger === "early") {
+    answer.outcome = "skipped";
+    if (!state.early) $.ui.log(`${answer.line} The context stays as it is until it is full.`);
+  }
   if (answer.outcome === "failed" || answer.outcome === "summary") {
     answer.isArchived = await request($, { op: "archive", ...history }).then(() => true, () => false);
     const fate = answer.isArchived ? "The history is archived for recall" : "The history is not archived";
@@ -368,7 +372,7 @@ async function historyOf($, messages, agentId) {
 async function usageOf($) {
   const { tokens, breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
   const threshold = breakdown.autoCompactThreshold ?? breakdown.rawMaxTokens;
-  return { tokens, threshold, categories: breakdown.categories };
+  return { tokens, threshold, categories: breakdown.categories, isAutomatic: breakdown.isAutoCompactEnabled };
 }
 
 // Without `as: "api"`, the list would include what a compaction has replaced.
