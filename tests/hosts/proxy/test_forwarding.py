@@ -14,6 +14,7 @@ import httpx2
 import pytest
 
 from jevfold import SqliteArchive
+from jevfold.hosts.proxy.clients import credentials_of
 from jevfold.hosts.proxy.forwarding import zstd
 from jevfold.hosts.proxy.upstreams import Upstreams
 from jevfold.hosts.serving.replies import Refusal
@@ -172,6 +173,31 @@ def test_stale_thinking_is_left_out_even_with_a_broken_archive(start, upstream, 
         "thinking is bound to a different conversation"
     }
     upstream.violations.clear()
+
+
+def test_a_client_that_demands_a_call_gets_one_of_its_own_tools(api, http, upstream):
+    def model(body):
+        assert body["tool_choice"] == choice
+        return Reply([calls("recall", query="x") if len(body["tools"]) > 1 else calls("Read")])
+
+    upstream.default, choice = model, {"type": "any"} if api == "messages" else "required"
+    assert '"Read"' in http.post(PATHS[api], json=request(api, tool_choice=choice)).text
+
+
+@pytest.mark.parametrize(
+    ("name", "beside", "counts"),
+    [
+        *((name, {}, True) for name in ("authorization", "x-goog-api-key", "cookie")),
+        ("cf-access-jwt-assertion", {"authorization": "shared"}, True),
+        *(
+            (name, {"api-key": "k"}, False)
+            for name in ("cookie", "idempotency-key", "x-csrf-token")
+        ),
+        ("x-jevfold-token", {}, False),
+    ],
+)
+def test_which_headers_tell_two_users_apart(name, beside, counts):
+    assert len({credentials_of(beside | {name: value}, "") for value in "ab"}) == 1 + counts
 
 
 def test_text_is_not_held_back_by_a_recall_that_follows_it(api, http, upstream):

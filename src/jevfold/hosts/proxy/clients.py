@@ -24,9 +24,11 @@ _ID_HEADERS = (
 )
 _SUBAGENT_HEADER = "x-claude-code-agent-id"
 _CREDENTIAL = re.compile(
-    r"(^|[-_])(key|token|secret|auth|password)$|apikey|authorization|account-id|^openai-(organization|project)$"
+    r"(^|[-_])(key|token|secret|auth|password)$|apikey|authorization|jwt|account-id"
+    r"|^openai-(organization|project)$"
 )
-_NO_CREDENTIAL = ("idempotency-key", "x-jevfold-token")  # new each time; covered by the tenant
+# These are new each time, or are covered by the tenant.
+_NO_CREDENTIAL = re.compile(r"idempotency|[cx]srf|request-|^x-jevfold-")
 _PLAIN_ID = re.compile(r"[\w.:@/-]{1,128}", re.ASCII)
 
 
@@ -96,11 +98,10 @@ def own_id(headers: Mapping[str, str]) -> str | None:
 
 
 def credentials_of(headers: Mapping[str, str], query: str) -> str:
+    """Cookies count only where there is nothing else, because gateways keep changing them."""
     given = ((name.lower(), value) for name, value in (*headers.items(), *parse_qsl(query)))
-    found = [
-        (n, value) for n, value in given if _CREDENTIAL.search(n) and not n.endswith(_NO_CREDENTIAL)
-    ]
-    return _digest(repr(sorted(found)))
+    found = [(n, v) for n, v in given if _CREDENTIAL.search(n) and not _NO_CREDENTIAL.search(n)]
+    return _digest(repr(sorted(found) or headers.get("cookie")))
 
 
 def _digest(text: str) -> str:

@@ -176,12 +176,14 @@ class Folding:
     def _encoded(self) -> bytes | None:
         body, key = self._request.body, self.api.history_key
         changes: Json = {key: stale_thinking.without(self._stale, self._sent)}
-        if self.hidden_tool:
+        is_last = self._recall_rounds >= MOST_RECALL_ROUNDS
+        # A client that demands a call must get one, so the model is left with the client's tools.
+        if self.hidden_tool and not (is_last and self.api.demands_call(body)):
             changes["tools"] = [
                 *(body.get("tools") or ()),
                 self._compactor.recall_tool(self.api.name),
             ]
-            if self._recall_rounds >= MOST_RECALL_ROUNDS:
+            if is_last:
                 changes["tool_choice"] = self.api.no_tool
         elif changes[key] == body[key]:
             return None

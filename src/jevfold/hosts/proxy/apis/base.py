@@ -106,6 +106,10 @@ class Api(ABC):
         """
         return bool(body.get("tools"))
 
+    def demands_call(self, body: Json) -> bool:
+        choice = body.get("tool_choice")
+        return (choice.get("type") if isinstance(choice, dict) else choice) in ("required", "any")
+
     def cache_seconds(self, body: Json) -> float | None:
         """How long the request asks to be cached, if it says."""
         return _DAY if body.get("prompt_cache_retention") == "24h" else None
