@@ -159,3 +159,21 @@ def test_a_fold_whose_original_is_out_of_reach_keeps_its_id(compact):
     second = compact(first.messages, 400, conversation="another")
     assert id in shown(second)
     assert second.stats.tokens_after <= 400
+
+
+def test_of_a_plan_too_long_to_stay_the_goal_and_the_step_in_hand_do():
+    def section(n):
+        return f"## Step {n}\n" + "\n".join(f"- chore {n}.{k} of this step" for k in range(12))
+
+    class StepInHand(NewestFirst):
+        def rank(self, history, room):
+            rows = history.rows
+            row = next(r for r in range(len(rows)) if "chore 31.0 " in rows.text(r, r + 1))
+            return Ranking([Span(row, row + 1, "in hand")], {}, self.name)
+
+    plan = "\n".join(["Goal: one rounding for each invoice.", *map(section, range(40))])
+    history = [user("Follow plan.md"), *step("Read", plan, file_path="plan.md"), *reads(30)]
+    text = str(jevfold.compact(history, 4000, judge=StepInHand()).messages)
+    assert "Goal: one rounding" in text
+    assert all(f"chore 31.{k} " in text for k in range(12))
+    assert "chore 30.0 " not in text

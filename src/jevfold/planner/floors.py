@@ -5,7 +5,7 @@ being followed, what subagents concluded, and the newest pasted images.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
 import numpy as np
@@ -222,14 +222,16 @@ _CONCLUSION_HEADING = re.compile(
 )
 
 
-def floors(history: History, status: Status) -> list[tuple[float, list[Span]]]:
+def floors(
+    history: History, status: Status, ranked: Sequence[Span]
+) -> list[tuple[float, list[Span]]]:
     """Groups of spans, each with the share of the room that it may take."""
     errors, places = failure_spans(history)
     definitions = Definitions(history.newest)
     return [
         (0.25, errors),
         (0.10, list(_todo_list(history, status))),
-        (0.30, list(followed_plan(history))),
+        (0.30, list(followed_plan(history, ranked))),
         (0.15, shifted(definitions.asked_about(), history)),
         (0.10, shifted(definitions.records_asked_about(), history)),
         (0.02, shifted(definitions.in_use(), history)),

@@ -1,8 +1,10 @@
 """Find the plan or specification that the user told the agent to follow."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+
+import numpy as np
 
 from jevfold.core.agents.tools import ToolKind
 from jevfold.core.history import History, Unit
@@ -16,9 +18,10 @@ _WORDS_AROUND = 100
 _PROMPT_CHARS = 4000
 _IN_USE_PROMPTS = 8
 _HEADING = re.compile(rb"#{1,4} ")
+_HALF_WORTH_RANK = 20
 
 
-def followed_plan(history: History) -> Iterator[Span]:
+def followed_plan(history: History, ranked: Sequence[Span]) -> Iterator[Span]:
     """Its newest whole copy, section by section. It counts for a few prompts after it was named."""
     copies: dict[str, Unit] = {}
     for unit in history.calls:
@@ -35,7 +38,9 @@ def followed_plan(history: History) -> Iterator[Span]:
         for found in _DOCUMENT.finditer(text):
             around = max(0, found.start() - _WORDS_AROUND), found.end() + _WORDS_AROUND
             if found[0] in copies and _PLAN_WORDS.search(text, *around):
-                yield from _sections(history, copies[found[0]], f"the plan in {found[0]}")
+                opening, *rest = _sections(history, copies[found[0]], f"the plan in {found[0]}")
+                yield opening
+                yield from _most_wanted_first(history, rest, ranked)
                 return
 
 
@@ -46,3 +51,16 @@ def _sections(history: History, unit: Unit, reason: str) -> Iterator[Span]:
     breaks = headings or [row for row in text[1:] if not rows.length[row - 1]]
     for start, end in pairwise([text.start, *breaks, text.stop]):
         yield Span(start, end, reason)
+
+
+def _most_wanted_first(
+    history: History, sections: list[Span], ranked: Sequence[Span]
+) -> list[Span]:
+    """The top of a long plan is soon done. The judge can tell which steps are in hand."""
+    tokens, worth = history.rows.weight + 1, np.zeros(len(history.rows))
+    for rank, span in enumerate(ranked):
+        worth[span.start : span.end] += 1 / (_HALF_WORTH_RANK + rank)
+    worth *= tokens
+    return sorted(
+        sections, key=lambda s: -worth[s.start : s.end].sum() / tokens[s.start : s.end].sum()
+    )

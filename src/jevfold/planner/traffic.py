@@ -51,7 +51,7 @@ class TrafficBuyer:
         self._history, self._status, self._options = history, status, options
         self._cutoff = None if options.target_tokens else ranking.cutoff
         self._spans = ranking.spans[: self._cutoff]
-        self._floors = floors(history, status)
+        self._floors = floors(history, status, self._spans)
         traffic = (unit for unit in history.units if unit.kind in TRAFFIC_KINDS)
         self.size = sum(map(history.size_unfolded, traffic))
         """The most that could be spent."""
