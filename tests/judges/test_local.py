@@ -10,6 +10,7 @@ import jevfold
 from jevfold.core.units import read_history
 from jevfold.formats.recognition import view_of
 from jevfold.judges.local.features import extract
+from jevfold.judges.local.judge import LocalJudge
 from jevfold.judges.local.model import Model, shipped_model
 from rig.recordings import CALLS_BEFORE_CUT, calls, messages, rows, save
 
@@ -104,3 +105,21 @@ def test_compacting_loads_nothing_that_fits():
         "print([name for name in sys.modules if 'fitting' in name or 'autograd' in name])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_of_a_very_long_history_an_old_passage_is_ranked_once_it_is_named_again():
+    def listing(n):
+        return "\n".join(f"row {n}.{line} of an old listing" for line in range(50))
+
+    old = ("Read", {"file_path": "src/fees.py"}, "def settle_late_fees(book):\n    pass\n")
+    steps = [old, *(("Read", {"file_path": f"{n}.txt"}, listing(n)) for n in range(600))]
+
+    def ranked_files(last_command):
+        given = list(messages("k", [*steps, ("Bash", {"command": last_command}, "ok")]))
+        history = read_history(view_of(given).parts, {})
+        spans = LocalJudge().rank(history, 10**6).spans
+        pieces = {history.rows.piece[span.start] for span in spans}
+        return {history.units[history.pieces[piece].unit].path for piece in pieces}
+
+    assert ranked_files("ls") & {"src/fees.py", "599.txt"} == {"599.txt"}
+    assert "src/fees.py" in ranked_files("grep -rn settle_late_fees .")

@@ -51,7 +51,7 @@ Layers = list[Floats]
 
 _HIDDEN = (48, 16)
 _BATCH = 1024
-_PASSES = 2
+_PASSES = 3
 _FEWEST_STEPS = 200
 _RATE = 3e-3
 _RATE_ONWARDS = 1e-3

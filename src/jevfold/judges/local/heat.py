@@ -15,10 +15,14 @@ _CHANNELS: list[tuple[tuple[Role, ...], tuple[int, ...], int | None]] = [
     ((Role.OUTPUT, Role.MATCHES), (2,), None),
     ((Role.BRIEF, Role.REPORT, Role.HOST), (20,), 8),
     ((Role.READ, Role.RECEIPT), (3,), None),
+    ((), (40,), 25),  # a plan or a todo list, whatever the piece's role
 ]
+_CHANNELS_OF_AUTHORS = 4  # the first ones
+_OF_PLANS = len(_CHANNELS) - 1
 _CHANNEL_OF_ROLE = np.full(len(Role), len(_CHANNELS))
 for _number, (_roles, *_) in enumerate(_CHANNELS):
     _CHANNEL_OF_ROLE[list(_roles)] = _number
+_HALF_LIFE_OF_COUNTS = 20
 _STEM_BYTES = 5
 _STEM_BUCKETS = 1 << 16
 _TO_LOWER_CASE = np.uint64(0x2020202020)
@@ -32,17 +36,32 @@ class Heat:
     def __init__(self, history: History, cast: Cast) -> None:
         words = history.words
         per_piece = np.diff(words.first_of_row[history.rows.first_row])
-        slot = np.repeat(_CHANNEL_OF_ROLE[cast.role] * words.count, per_piece) + words.id
+        channels = np.where(cast.is_plan, _OF_PLANS, _CHANNEL_OF_ROLE[cast.role])
+        slot = np.repeat(channels * words.count, per_piece) + words.id
         shape = len(_CHANNELS) + 1, words.count
         self.uses: Ints = np.bincount(slot, minlength=shape[0] * shape[1]).reshape(shape)[:-1]
         last_use = np.full(shape, NEVER, np.int16)
-        last_use.ravel()[slot] = np.repeat(cast.age.astype(np.int16), per_piece)  # the last wins
+        age = np.repeat(cast.age.astype(np.int16), per_piece)
+        last_use.ravel()[slot] = age  # the last wins
         self.last_use = last_use[:-1]
+        self.last_named = self.last_use[:_CHANNELS_OF_AUTHORS].min(axis=0)
+        """By the user or the agent, and not merely in an output."""
         total = self.uses.sum(axis=0)
         in_prose = np.zeros(words.count, bool)
         in_prose[words.id[np.repeat(cast.playing(*PROSE), per_piece)]] = True
         self.is_open_name = words.is_name & ~in_prose & (total > 0)
         """It stands in tool traffic alone, so it can be lost."""
+
+        self.first_piece = np.zeros(words.count, np.intp)
+        self.first_piece[words.id[::-1]] = np.repeat(np.arange(len(per_piece)), per_piece)[::-1]
+        lately = 1 / (1 + cast.age / _HALF_LIFE_OF_COUNTS)
+        self.written, self.shown = (
+            sums_by(words.id, np.repeat(lately * which, per_piece), words.count)
+            for which in (cast.is_by_agent, ~cast.is_by_agent)
+        )
+        """How often the agent has lately written each word, and how often been shown it."""
+        taken_up = words.is_name * self.written / (1 + self.written + self.shown)
+        is_new = words.is_name / (2 + cast.age[self.first_piece] / 4)
 
         rarity = np.where(words.is_name, 1, 0.4) / np.sqrt(1 + total / 8)
         of_words = [
@@ -51,9 +70,8 @@ class Heat:
             for half_life in half_lives
         ]
         self.of_stems = self._of_stems(history, total)
-        self.signals: Floats = np.array(
-            [*of_words, *self.of_stems, self.is_open_name, 1 / np.maximum(total, 1)], np.float32
-        )
+        others = self.is_open_name, 1 / np.maximum(total, 1), taken_up, is_new
+        self.signals: Floats = np.array([*of_words, *self.of_stems, *others], np.float32)
 
     def _recency(self, channel: int, half_life: int) -> Floats:
         fading = (_AGES < NEVER) / (1 + (_AGES / half_life) ** 2)

@@ -21,7 +21,6 @@ from jevfold.judges.local.model import Model, shipped_model
 from jevfold.judges.local.roles import Role
 from jevfold.judges.local.value_per_token import ValuePerToken
 
-_ROUNDS = 2
 _PASSAGE_ROWS = 8
 _CANNOT_BE_HAD_AGAIN = 1.25
 
@@ -55,9 +54,8 @@ def order_rows(
 
     shares = key_use[key] / np.bincount(key)[key]
     priority = weight * values.priorities(sums_by(holder, shares, len(rows)), edit)
-    for _ in range(_ROUNDS):
-        best = _best_holders(priority, key, holder, len(key_use))
-        priority = weight * values.priorities(sums_by(best, key_use, len(rows)), edit)
+    best = _best_holders(priority, key, holder, len(key_use))
+    priority = weight * values.priorities(sums_by(best, key_use, len(rows)), edit)
 
     unit, lines, units = unit_of_row[best], len(line_use), len(history.units)
     unit_uses = [

@@ -5,19 +5,29 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jevfold.core.agents.tools import ToolKind
+from jevfold.core.agents.tools import FILE_KINDS, ToolKind
 from jevfold.core.history import History, Unit
 from jevfold.core.text.rows import Bools, Ints
 from jevfold.judges.local.heat import Heat
 from jevfold.judges.local.roles import NEVER, TOOL_ROLES, Cast
 
-_FILE_TYPES = (r"\.(?:mdx?|txt|rst)$", r"\.(?:json|ya?ml|toml|ini|lock)$", "test|spec", "plan")
+_FILE_TYPES = [
+    re.compile(pattern)
+    for pattern in (
+        r"\.(?:mdx?|txt|rst)$",
+        r"\.(?:json|ya?ml|toml|ini|lock)$",
+        "test|spec",
+        "plan",
+        r"README|CHANGELOG|CLAUDE|AGENTS|MEMORY",
+    )
+]
 _NOT_OF_FAMILY = re.compile(r"test|spec|[\W_]")
 _COMMAND_HEAD = re.compile(r"(?:cd \S+ *(?:&&|;)\s*)?(\S*(?: \S+)?)")
 _SHOWS_FILE = re.compile(r"(?:cat|sed -n|head|tail|nl|git diff|git show) [^-]")
 _COMMAND_CHARS = 300
 _PATH_CHARS = 200
-_TOOL_GROUPS = (ToolKind.READ, ToolKind.EDIT, ToolKind.WRITE, ToolKind.SHELL, ToolKind.SUBAGENT)
+_OTHER_WORK = (ToolKind.SHELL, ToolKind.SEARCH, ToolKind.SUBAGENT, ToolKind.TODO)
+_TOOL_GROUPS = (*FILE_KINDS, *_OTHER_WORK, ToolKind.PLAN, ToolKind.OTHER)
 _NEIGHBOURS = np.array([0.2, 0.3, 0.5, 0, 0, 0, 0])
 
 
@@ -34,6 +44,7 @@ class Calls:
         self.paths = list(dict.fromkeys(paths))
         self.path = _numbered(paths)
         self.has_path = np.array([bool(path) for path in self.paths])[self.path]
+        self.is_commit = np.array(["git commit" in unit.script for unit in units])
         self.subject = _numbered(map(_subject, units))
         """A number for the file or the command that it acts on."""
 
@@ -55,16 +66,17 @@ def piece_features(history: History, cast: Cast, calls: Calls, heat: Heat) -> li
         np.bincount(turn, calls.is_call)[turn],
         *_work_on_subject(calls),
         *_ages_of_file_name(history, calls, heat),
+        *_progress(calls),
     ]
-    by_path = np.array(
-        [[bool(re.search(type, path)) for path in calls.paths] for type in _FILE_TYPES]
-    )
+    by_path = np.array([[bool(type.search(path)) for path in calls.paths] for type in _FILE_TYPES])
     of_units = [
         *np.log1p(np.minimum(counts, NEVER)),
         *(calls.kind == group for group in _TOOL_GROUPS),
         failed,
         *by_path[:, calls.path],
+        calls.is_commit,
         [bool(unit.script) for unit in units],
+        ["git diff" in unit.script for unit in units],
         [bool(u.script and _SHOWS_FILE.search(u.script, 0, _COMMAND_CHARS)) for u in units],
         np.bincount(history.unit_of_piece, [p.name == "limit" for p in history.pieces], len(units)),
         *_work_on_related_files(calls),
@@ -73,6 +85,7 @@ def piece_features(history: History, cast: Cast, calls: Calls, heat: Heat) -> li
     return [
         *np.array(of_units, np.float32)[:, history.unit_of_piece],
         *(cast.role == np.arange(TOOL_ROLES)[:, None]),
+        cast.is_plan,
         np.log1p(np.diff(history.rows.first_row)),
         np.log1p(history.piece_tokens),
     ]
@@ -108,6 +121,21 @@ def _work_on_subject(calls: Calls) -> list[np.ndarray]:
         np.searchsorted(np.sort(age_of_file), touched),
         *(np.bincount(subject, w)[subject] for w in (*every, calls.is_call & (calls.age < 20))),
         *(later(which) for which in (*every, calls.kind == ToolKind.WRITE)),
+    ]
+
+
+def _progress(calls: Calls) -> list[Ints]:
+    """How far the task has moved on since each call, and where its file stands in the order."""
+    at, has_path = np.arange(len(calls.path)), calls.has_path
+    opened = np.zeros(len(calls.paths), np.intp)
+    opened[calls.path[::-1]] = at[::-1]
+    opened = opened[calls.path]
+    steps = calls.is_commit, calls.is_edit, calls.is_read, has_path & (opened == at)
+    # Files tend to be edited in the order in which they were opened.
+    ahead = opened - opened[at[calls.is_edit].max(initial=0)]
+    return [
+        *(which.sum() - np.cumsum(which) for which in steps),
+        *(has_path * count.clip(0) for count in (calls.age[opened], ahead, -ahead)),
     ]
 
 
@@ -156,6 +184,8 @@ def _ages_of_file_name(history: History, calls: Calls, heat: Heat) -> Ints:
 def _situation(history: History, calls: Calls, is_typed: Bools) -> list[float]:
     """What the agent is doing now."""
     last = history.calls[-1]
+    read, edited = ({*calls.path[which].tolist()} for which in (calls.is_read, calls.is_edit))
+    milestones = is_typed, calls.is_edit, calls.is_commit, calls.kind == ToolKind.PLAN
     return [
         *(
             np.count_nonzero(which & (calls.age < span)) / span
@@ -163,7 +193,11 @@ def _situation(history: History, calls: Calls, is_typed: Bools) -> list[float]:
             for span in (4, 20)
         ),
         np.log1p(calls.age[0]),
-        *(np.log1p(calls.age[which].min(initial=NEVER)) for which in (is_typed, calls.is_edit)),
+        *(np.log1p(calls.age[which].min(initial=NEVER)) for which in milestones),
+        *(np.count_nonzero((calls.kind == kind) & (calls.age < 12)) / 6 for kind in _OTHER_WORK),
+        2 * len(read & edited) / (len(read) + 1),
+        np.log1p(len(read - edited)),
+        np.log1p(calls.is_edit.sum()),
         last.failed,
         calls.is_read[last.number],
         calls.is_edit[last.number],

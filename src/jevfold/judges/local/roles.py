@@ -1,13 +1,15 @@
 """What part each piece plays in the conversation, and how old it is."""
 
+import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from jevfold.core.agents import tools
 from jevfold.core.agents.tools import ToolKind
-from jevfold.core.history import History, Piece, Unit
+from jevfold.core.history import History
 from jevfold.core.text.rows import Bools, Ints
 
 NEVER = 400
@@ -63,6 +65,8 @@ _PROSE_ROLES = {
     "host": Role.HOST,
     "instructions": Role.HOST,
 }
+_PLANNING = (ToolKind.PLAN, ToolKind.TODO)
+_PLAN_WORD = re.compile("plan|spec|task|todo", re.IGNORECASE)
 
 
 class Cast(NamedTuple):
@@ -71,6 +75,9 @@ class Cast(NamedTuple):
     role: Ints
     age: Ints
     unit_age: Ints
+    is_by_agent: Bools
+    is_plan: Bools
+    """Whether the piece is of a plan, a specification or a todo list."""
 
     def playing(self, *roles: Role) -> Bools:
         """For each piece, whether it has one of the roles."""
@@ -81,17 +88,26 @@ class Cast(NamedTuple):
 
 def cast_of(history: History) -> Cast:
     units = history.units
-    role = np.array([_role(piece, units[piece.unit]) for piece in history.pieces], np.intp)
+    kinds = [(unit.kind, unit.tool_kind) for unit in units]
+    role = np.array([_role(p.kind, p.name, *kinds[p.unit]) for p in history.pieces], np.intp)
     calls = np.cumsum([unit.kind == "call" for unit in units])
     unit_age = np.minimum(calls[-1] - calls, NEVER)
-    return Cast(role, unit_age[history.unit_of_piece], unit_age)
+    is_by_agent = (role >= Role.NEW_TEXT) & (role < TOOL_ROLES) | (role == Role.ASSISTANT)
+    is_plan = np.array([unit.tool_kind in _PLANNING or _is_plan(unit.path) for unit in units])
+    of_piece = history.unit_of_piece
+    return Cast(role, unit_age[of_piece], unit_age, is_by_agent, is_plan[of_piece])
 
 
-def _role(piece: Piece, unit: Unit) -> Role:
-    if piece.kind == "result":
-        return _RESULT_ROLES.get(unit.tool_kind, Role.OUTPUT)
-    if piece.kind != "argument":
-        return _PROSE_ROLES.get(unit.kind, Role.IGNORED)
-    if piece.name in _CARRIERS_OF_CHANGES and unit.tool_kind in _ROLE_OF_CHANGE:
-        return _ROLE_OF_CHANGE[unit.tool_kind]
-    return _ARGUMENT_ROLES.get(piece.name, Role.ARGUMENT)
+def _is_plan(path: str) -> bool:
+    return path.endswith(".md") and _PLAN_WORD.search(path) is not None
+
+
+@lru_cache(maxsize=1024)
+def _role(kind: str, name: str, unit_kind: str, tool_kind: ToolKind) -> int:
+    if kind == "result":
+        return _RESULT_ROLES.get(tool_kind, Role.OUTPUT).value
+    if kind != "argument":
+        return _PROSE_ROLES.get(unit_kind, Role.IGNORED).value
+    if name in _CARRIERS_OF_CHANGES and tool_kind in _ROLE_OF_CHANGE:
+        return _ROLE_OF_CHANGE[tool_kind].value
+    return _ARGUMENT_ROLES.get(name, Role.ARGUMENT).value

@@ -12,6 +12,7 @@ from jevfold.judges.local.roles import NEVER, PROSE, Cast, Role
 
 MIN_LINE_BYTES = 20
 _DISTINCT_LINE_BYTES = 12
+_OPENING_BYTES = 14
 _ENDING_BYTES = 24
 _FILE_KEY_BYTES = 8
 _LINE_DIGITS = 4
@@ -63,14 +64,48 @@ def repeats(history: History, cast: Cast, scored: Ints) -> tuple[list[np.ndarray
     count, edited = np.bincount(line)[line], np.maximum(old, new)
     edited_lately = (is_distinct & (edited >= 0)) / (1 + age_of[edited] / 8) / np.sqrt(count)
     log_age = np.log1p(age_of, dtype=np.float32)
+
+    first = np.zeros(len(rows), np.intp)
+    first[line[::-1]] = piece[::-1]
+    first, written, unit = first[line], np.maximum(new, argument), history.unit_of_piece
+    is_source = (first == piece) & (written >= 0) & (unit[written] > unit[piece])
+    copied_lately = (is_source & (rows.length[scored] >= MIN_LINE_BYTES)) / (
+        1 + age_of[written] / 20
+    )
+    times_written = np.bincount(line, (cast.is_by_agent / (1 + cast.age / 20))[piece])
     columns = [
         np.log1p(count, dtype=np.float32),
         np.log1p(np.bincount(line, cast.role[piece] >= Role.NEW_TEXT), dtype=np.float32)[line],
         *(log_age[last] for last in (old, new, argument, shown)),
         new > piece,
         shown > piece,
+        2 * np.log1p(times_written, dtype=np.float32)[line],
+        log_age[first],
+        cast.is_by_agent[first],
     ]
-    return columns, np.array([has_newer_copy, is_replaced & is_distinct, edited_lately], np.float32)
+    signals = has_newer_copy, is_replaced & is_distinct, edited_lately, copied_lately
+    return columns, np.array(signals, np.float32)
+
+
+def likenesses(history: History, cast: Cast, scored: Ints) -> Floats:
+    """Whether the agent lately changed or wrote other rows that begin alike, and how usual that is.
+
+    One change is often made in many places.
+    """
+    rows = history.rows
+    length, piece = rows.length[scored], rows.piece[scored]
+    compared = np.minimum(length, _OPENING_BYTES)
+    opening = dense_ids(mix(rows.fingerprint(rows.content[scored], compared, 2)))
+    weight = (length >= _OPENING_BYTES) / np.sqrt(np.bincount(opening))[opening]
+    signals = [weight / 2]
+    for roles, half_life in (
+        ((Role.OLD_TEXT,), 8),
+        ((Role.NEW_TEXT, Role.CONTENT), 8),
+        ((Role.COMMAND, Role.BRIEF), 30),
+    ):
+        own = (cast.playing(*roles) / (1 + cast.age / half_life))[piece]
+        signals.append(weight * (np.bincount(opening, own)[opening] - own))
+    return np.array(signals, np.float32)
 
 
 def quotations(history: History, cast: Cast, scored: Ints) -> Floats:
@@ -79,6 +114,7 @@ def quotations(history: History, cast: Cast, scored: Ints) -> Floats:
     compared = np.minimum(rows.length, _ENDING_BYTES)
     ending = dense_ids(rows.fingerprint(rows.content + rows.length - compared, compared, 3))
     weight = (rows.length > _DISTINCT_LINE_BYTES) / np.sqrt(np.bincount(ending))[ending]
+    own, own_ending, weight = rows.piece[scored], ending[scored], weight[scored]
     signals = []
     for roles, half_life in (
         ((Role.MATCHES, Role.OUTPUT), 6),
@@ -86,12 +122,12 @@ def quotations(history: History, cast: Cast, scored: Ints) -> Floats:
         ((Role.READ,), 8),
     ):
         among = np.flatnonzero(cast.playing(*roles)[rows.piece])
-        first, last = np.full((2, len(rows)), -1)
-        last[ending[among]] = rows.piece[among]
-        first[ending[among[::-1]]] = rows.piece[among[::-1]]
-        own, newest, oldest = rows.piece[scored], last[ending[scored]], first[ending[scored]]
+        endings, holders = ending[among], rows.piece[among]
+        first, last = np.full((2, len(rows)), -1, np.int32)
+        last[endings], first[endings[::-1]] = holders, holders[::-1]
+        newest, oldest = last[own_ending], first[own_ending]
         other = np.where(newest != own, newest, np.where(oldest < own, oldest, -1))
-        signals.append(weight[scored] * np.append(1 / (1 + cast.age / half_life), 0)[other])
+        signals.append(weight * np.append(1 / (1 + cast.age / half_life), 0)[other])
     return np.array(signals, np.float32)
 
 
@@ -164,7 +200,12 @@ def form(history: History, scored: Ints) -> list[np.ndarray]:
     opening = rows.load(content, np.minimum(length, 3)).astype(np.int32)
     is_blank = np.append(rows.length == 0, True)
     words = np.diff(history.words.first_of_row)[scored]
-    counts = length, from_start, to_end, np.minimum(rows.line[scored], 2000), indent, words
+    is_head = declares[scored] | (is_blank[scored - 1] & (indent == 0))
+    heads = np.flatnonzero(is_head | (np.diff(piece, prepend=-1) > 0))
+    block_rows = np.diff(heads, append=len(scored))
+    in_block = np.arange(len(scored)) - np.repeat(heads, block_rows)
+    counts = [length, from_start, to_end, np.minimum(rows.line[scored], 2000), indent, words]
+    counts += [in_block, np.repeat(block_rows, block_rows)]
     return [
         *(np.log1p(count, dtype=np.float32) for count in counts),
         length >= MIN_LINE_BYTES,
