@@ -212,6 +212,30 @@ def test_the_agents_own_summary_is_recorded_and_a_persons_wish_is_followed(
     assert bills["late"]["compactions"] == followed
 
 
+@pytest.mark.parametrize("undone_at", [50, 60])
+def test_a_compaction_that_only_the_usage_shows_is_recorded_too(savings, undone_at):
+    made = list(requests(30))
+    made[40:undone_at] = (one._replace(read=one.read - 50_000) for one in made[40:undone_at])
+    SAVE["pi"](made)
+    bills = savings("--json").json()["bills"]
+    charged = bills["charged"]["mean_context"]
+    assert bills["recorded"]["mean_context"] == pytest.approx(charged, rel=0.01)
+    assert bills["late"]["mean_context"] > 1.1 * charged
+
+
+def test_jevfolds_own_compaction_in_claude_code_is_followed_and_costs_no_summary(savings, tmp_path):
+    log = "[jevfold 7d2kq0m4xa: log of 10 calls]"
+    rows = [
+        *as_claude_code(requests(10)),
+        {"type": "system", "subtype": "compact_boundary", "compactMetadata": {"trigger": "manual"}},
+        {"type": "user", "message": {"role": "user", "content": log}},
+        *as_claude_code(requests(2, "b")),
+    ]
+    bills = savings(save(tmp_path / "a.jsonl", rows), "--json").json()["bills"]
+    assert bills["recorded"]["output"] == bills["charged"]["output"]
+    assert bills["late"]["compactions"] == 1
+
+
 def test_prices_follow_the_settings_even_to_nothing(savings):
     save_in_claude_code(requests(3))
     free = [f"--set=cache.{kind}_price=0" for kind in ("read", "write", "output")]

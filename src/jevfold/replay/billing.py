@@ -72,9 +72,12 @@ class Context:
             self.tokens += sized.tokens
 
     def replace(self, messages: list[Sized]) -> None:
+        self.held = messages
+        self.resize(self._overhead + sum(sized.tokens for sized in messages))
+
+    def resize(self, tokens: float) -> None:
         """A cache is found only at the end of an earlier request, so all messages are written."""
-        self.held, self.tokens = [], self._overhead
-        self.extend(messages)
+        self.tokens = tokens
         self._cached = min(self._cached, self._overhead)
         self.bill.compactions += 1
 

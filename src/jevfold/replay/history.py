@@ -52,6 +52,8 @@ class Stretch:
     messages: list[Message]
     summary: Summary | None = None
     """The built-in summary that it opens with."""
+    trigger: str = ""
+    """Why Claude Code compacted just before it: "manual" or "auto"."""
 
 
 def read_stretches(*paths: Path) -> Iterator[Stretch]:
@@ -94,7 +96,8 @@ def stretches_and_rows(source: Source) -> tuple[list[Stretch], list[_Row]]:
         owner = _owner(path, rows)
         read = _of_claude_code(rows) if is_transcript(rows) else _of_others(data)
         found = [
-            Stretch(path, owner, _well_formed(messages), summary) for messages, summary in read
+            Stretch(path, owner, _well_formed(messages), summary, trigger)
+            for messages, summary, trigger in read
         ]
         for stretch in found:  # refuse now what the engine would refuse at a cut
             view_of(stretch.messages)
@@ -133,14 +136,14 @@ def _owner(path: Path, rows: list[_Row]) -> str:
     return path.resolve().parent.name
 
 
-def _of_others(data: bytes) -> Iterator[tuple[list[Message], None]]:
+def _of_others(data: bytes) -> Iterator[tuple[list[Message], None, str]]:
     for document in files.stretches(data):
         messages = files.convert(document, "anthropic").view.apply(Edits())
         spoken = (m for m in messages if m["role"] in ("user", "assistant"))
-        yield [{"role": m["role"], "content": blocks(m)} for m in spoken], None
+        yield [{"role": m["role"], "content": blocks(m)} for m in spoken], None, ""
 
 
-def _of_claude_code(rows: list[_Row]) -> Iterator[tuple[list[Message], Summary | None]]:
+def _of_claude_code(rows: list[_Row]) -> Iterator[tuple[list[Message], Summary | None, str]]:
     spoken: list[_Row] = []
     by_id: dict[str, _Row] = {}
     boundary: _Row = {}
@@ -152,7 +155,7 @@ def _of_claude_code(rows: list[_Row]) -> Iterator[tuple[list[Message], Summary |
             by_id[row["uuid"]] = row
         if row.get("subtype") == "compact_boundary":
             summary = _summary(previous, boundary, spoken[0], by_id) if spoken else None
-            yield _in_request_order(spoken), summary
+            yield _in_request_order(spoken), summary, _trigger(boundary)
             boundary, previous, spoken = row, spoken[-1] if spoken else {}, []
         elif _is_spoken(row):
             spoken.append(row)
@@ -175,11 +178,15 @@ def _summary(previous: _Row, boundary: _Row, first: _Row, by_id: dict[str, _Row]
     return Summary(
         "\n".join(map(text_of, blocks(first["message"]))),
         "\n".join(map(text_of, all_blocks(preserved))),
-        str(facts.get("trigger", "")),
+        _trigger(boundary),
         facts["preTokens"] if isinstance(facts.get("preTokens"), int) else None,
         seconds,
         is_timed,
     )
+
+
+def _trigger(boundary: _Row) -> str:
+    return str((boundary.get("compactMetadata") or {}).get("trigger", ""))
 
 
 def _seconds_between(earlier: _Row, later: _Row) -> float | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from jevfold.archive import MemoryArchive
+from jevfold.core.markers import MARKER
 from jevfold.core.text.tokens import estimate_tokens
 from jevfold.errors import InputError
 from jevfold.formats.recognition import view_of
@@ -35,6 +36,7 @@ PACES: tuple[Pace, ...] = get_args(Pace)
 
 _CALL_TOKENS = 45  # what the API spends on framing a call and its result
 _LEAST_SCALE, _MOST_SCALE = 0.5, 2.0
+_EDIT_TOKENS = 20_000
 
 
 class Savings(NamedTuple):
@@ -86,7 +88,9 @@ class _Simulation:
         self._steps, self._settings, self._common = steps, settings, common
         self._caches: dict[tuple[str, float | None], Cache] = {}
         estimates = [list(map(_estimated, [*step.added, step.reply])) for step in steps]
-        self._scale = _scale_of(steps, estimates)
+        growths = list(_growths(steps, estimates))
+        self._scale = _scale_of([growth for growth in growths if not growth.is_edit])
+        self._edited = {id(growth.step) for growth in growths if growth.is_edit}
         self._sized = [list(map(self._scaled, messages)) for messages in estimates]
         # A fork's first request also holds a history that is not in its transcript.
         self._unseen = self._beyond(steps[0].added, steps[0])
@@ -120,9 +124,14 @@ class _Simulation:
     def _as_recorded(self, context: Context, step: Step) -> None:
         if step.restart is not None:
             restart = self._measured(step.restart)
-            summary = estimate_tokens(restart[0].text) if restart else 0
-            context.send(self._cache(step.charge), summary)  # a model read all, and wrote that
+            if restart and not any(MARKER.match(sized.text) for sized in restart):
+                # A model read all, and wrote the summary.
+                context.send(self._cache(step.charge), estimate_tokens(restart[0].text))
             context.replace(restart)
+        elif id(step) in self._edited:
+            whole = self._unseen + sum(sized.tokens for sized in context.held)
+            if abs((tokens := min(step.charge.context, whole)) - context.tokens) > _EDIT_TOKENS:
+                context.resize(tokens)
         # No transcript tells the window, but it was at least as large as what was sent.
         self._limit = max(self._limit, round(context.tokens))
 
@@ -178,13 +187,29 @@ def _estimated(message: Message) -> Sized:
     return Sized(message, estimate_tokens(text) + _CALL_TOKENS * calls_in([message]), plain(text))
 
 
-def _scale_of(steps: list[Step], estimates: list[list[Sized]]) -> float:
-    """How many tokens the provider counted for one of ours. It covers thinking and images too."""
-    counted = estimated = 0.0
+class _Growth(NamedTuple):
+    """How much larger a request is than the one before."""
+
+    step: Step
+    counted: int
+    estimated: float
+
+    @property
+    def is_edit(self) -> bool:
+        """The transcript does not show it, as when a plugin or a proxy compacts, or undoes that."""
+        return not -_EDIT_TOKENS < self.counted < _MOST_SCALE * self.estimated + _EDIT_TOKENS
+
+
+def _growths(steps: list[Step], estimates: list[list[Sized]]) -> Iterator[_Growth]:
     for (earlier, before), (later, after) in pairwise(zip(steps, estimates, strict=True)):
-        if later.restart is None and later.charge.context > earlier.charge.context / 2:
-            counted += later.charge.context - earlier.charge.context
-            estimated += sum(sized.tokens for sized in (before[-1], *after[:-1]))
+        if later.restart is None:
+            estimated = sum(sized.tokens for sized in (before[-1], *after[:-1]))
+            yield _Growth(later, later.charge.context - earlier.charge.context, estimated)
+
+
+def _scale_of(growths: list[_Growth]) -> float:
+    """How many tokens the provider counted for one of ours. It covers thinking and images too."""
+    counted, estimated = sum(g.counted for g in growths), sum(g.estimated for g in growths)
     return min(max(counted / estimated, _LEAST_SCALE), _MOST_SCALE) if estimated else 1.0
 
 

@@ -55,7 +55,7 @@ def steps_in(stretches: Sequence[Stretch], charges: Sequence[Charge]) -> Iterato
             added += _newly_typed(restart or [], said)
             if restart and summary and summary.preserved:
                 restart.append({"role": "user", "content": [text_block(summary.preserved)]})
-            was_asked_for = summary is not None and summary.trigger == "manual"
+            was_asked_for = restart is not None and stretch.trigger == "manual"
             yield Step(added, message, charges[found], idle[found], restart, was_asked_for)
             added, restart = [], None
         said.update(block.get("text", "") for block in all_blocks(stretch.messages))
