@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -63,7 +64,10 @@ class Proxy:
     async def _answer(self, api: Api | None, route: forwarding.Route, visit: Visit) -> None:
         attempts, exchange = Attempts(visit, self._seconds), None
         if api and (data := await _plain_body(route.original, attempts)):
-            exchange = await attempts.in_thread(self._exchange, api, data, route, attempts)
+            work = partial(self._exchange, api, data, route, attempts)
+            exchange = await attempts.in_thread(work)
+            if attempts.has_stalled:  # unfolded this time, but still with a `Client`'s changes
+                exchange = await asyncio.to_thread(attempts.now, work)
         await (exchange.run() if exchange else route.pass_through())
 
     def _exchange(

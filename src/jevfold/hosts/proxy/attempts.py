@@ -22,6 +22,7 @@ class Attempts:
 
     visit: Visit
     seconds: float
+    has_stalled: bool = False
 
     def now(self, work: Callable[..., Value], *arguments: Any) -> Value | None:
         try:
@@ -35,6 +36,7 @@ class Attempts:
         try:
             return await asyncio.wait_for(running, self.seconds)
         except TimeoutError:
+            self.has_stalled = True
             self._note(f"jevfold took more than proxy.timeout_seconds ({self.seconds:g})")
             return None
 

@@ -24,10 +24,9 @@ class Exchange:
     def __init__(self, route: Route, folding: Folding, attempts: Attempts) -> None:
         self._route, self._folding, self._attempts = route, folding, attempts
         self._reply = folding.api.new_reply()
-        self._own = attempts.now(folding.own_answer)
-        self._body: bytes | None = None
-        if not self._own:
-            self._body = attempts.now(folding.body) or attempts.now(folding.unfolded)
+        self._own = None if attempts.has_stalled else attempts.now(folding.own_answer)
+        folded = None if self._own or attempts.has_stalled else attempts.now(folding.body)
+        self._body = folded or attempts.now(folding.unfolded)
         self._cured: set[rejections.Cause] = set()
         """Each gets one more try."""
 
