@@ -1,8 +1,6 @@
 """What is particular to OpenCode. `test_shims.py` has what it shares with pi."""
 
 import json
-import threading
-from contextlib import suppress
 
 import pytest
 
@@ -112,8 +110,7 @@ def test_run_ends_by_itself_with_the_folds_applied(opencode):
 def test_a_kill_inside_a_call_is_no_obstacle(opencode):
     with opencode.opened():
         opencode.api.script.append(Reply([opencode.runs("touch started; sleep 5")]))
-        prompt = {"parts": [{"type": "text", "text": "Wait."}]}
-        threading.Thread(target=attempt, args=[opencode, prompt], daemon=True).start()
+        opencode.in_background(lambda: opencode.say("Wait."))
         wait_for((opencode.project / "started").exists)
         opencode.kill()
     with opencode.opened("resume"):
@@ -124,9 +121,27 @@ def test_a_kill_inside_a_call_is_no_obstacle(opencode):
         assert "touch started" in opencode.last_sent()
 
 
-def attempt(opencode, prompt):
-    with suppress(OSError):
-        opencode.ask_session("message", prompt)
+def test_the_command_changes_neither_the_agent_nor_a_running_turn_nor_a_revert(opencode):
+    def prompts():
+        return [m["info"] for m in opencode.ask_session("message") if m["info"]["role"] == "user"]
+
+    def command(_):
+        opencode.command("nonsense")
+        return Reply([opencode.writes(f"{opencode.project}/new.py", "new")])
+
+    del opencode.settings["permission"]  # which would let plan mode write
+    with opencode.opened():
+        opencode.say("Plan it.", command, agent="plan", variant="high")
+        assert not (opencode.project / "new.py").exists()
+        assert len(prompts()) == 1
+        assert "is active" in opencode.command()
+        first, answer = prompts()
+        assert (answer["agent"], answer["model"]) == ("plan", first["model"])
+        opencode.ask_session("revert", {"messageID": first["id"]})
+        opencode.command("nonsense")
+        opencode.ask_session("unrevert", {})
+        assert len(prompts()) == 2
+        assert [line[:5] for line in opencode.notices()] == ["Usage"] * 2
 
 
 def test_the_stored_messages_and_a_requests_give_one_history_after_summaries_with_tails():

@@ -8,6 +8,7 @@ import pytest
 
 from rig import upstream
 from rig.api_rules import blocks
+from rig.client import wait_for
 from rig.fake_api import TOO_LONG, Reply, says
 from rig.fixtures import real
 from rig.openai_rules import responses_violations
@@ -246,6 +247,33 @@ def test_what_a_built_in_summary_replaced_can_be_recalled_and_later_folds_keep_i
         assert "step_6_150" not in agent.last_sent()
         assert agent.last_sent().count("BUILT-IN SUMMARY") >= 1
         assert agent.api.summaries == summaries > 0
+
+
+def test_broken_settings_are_told_once_and_leave_the_earlier_folds_in_force(agent):
+    with agent.opened():
+        compacted(agent)
+        (agent.root / "jevfold" / "settings.toml").write_text("judeg = 'rules'")
+        for _ in range(3):
+            agent.say("Go on.", Reply([agent.runs("echo fine")]))
+        assert "log of" in agent.last_sent()
+        assert sum("judeg" in line for line in agent.notices()) == 1
+
+
+def test_an_abort_during_a_compaction_leaves_the_conversation_whole(agent):
+    started, go = agent.root / "started", agent.root / "go"
+    # This Python holds a compaction back until the test lets it go.
+    gate = f"touch {started}; until [ -e {go} ]; do sleep 0.05; done"
+    passes = f"""case "$line" in *'"op":"compact"'*) {gate};; esac; printf '%s\\n' "$line" """
+    held = f'while IFS= read -r line; do {passes}; done | exec {sys.executable} "$@"'
+    bind(agent, script(agent.root / "python", held))
+    with agent.opened():
+        work(agent, range(4))
+        with agent.compaction_aborted(lambda: wait_for(started.exists)):
+            go.touch()
+        wait_for(lambda: "no summary" in agent.run("jevfold", "doctor"))
+        agent.say("Carry on.", Reply([says("My own words.")]))
+        agent.say("And again.")
+        assert all(text in agent.last_sent() for text in (RULE, "My own words.", "log of"))
 
 
 def test_a_project_cannot_choose_what_runs_or_where_the_archive_is(agent):

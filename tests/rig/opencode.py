@@ -99,11 +99,29 @@ class Client(Agent):
     def command(self, words=""):
         with suppress(urllib.error.HTTPError):  # which keeps the command from the model
             self.ask_session("command", {"command": "jevfold", "arguments": words})
-        return self.ask_session("message")[-1]["parts"][0]["text"]
+        return "".join(part.get("text", "") for part in self.ask_session("message")[-1]["parts"])
 
     def compact(self):
         provider, _, model = self.model.partition("/")
         self.ask_session("summarize", {"providerID": provider, "modelID": model})
+
+    @contextmanager
+    def compaction_aborted(self, wait):
+        thread = self.in_background(self.compact)
+        wait()
+        self.ask_session("abort", {})
+        yield
+        thread.join()
+
+    def in_background(self, action):
+        """For a request that an abort or a kill will cut off."""
+
+        def attempt():
+            with suppress(OSError):
+                action()
+
+        (thread := threading.Thread(target=attempt, daemon=True)).start()
+        return thread
 
     def kill(self):
         self.process.kill()

@@ -59,7 +59,13 @@ class Client(Agent):
         assert [event for event in self.events if event["type"] == "extension_error"] == []
 
     def ask(self, type, until="response", **fields):
+        self._send(type, **fields)
+        return self._read(until)
+
+    def _send(self, type, **fields):
         print(json.dumps({"type": type, **fields}), file=self.process.stdin, flush=True)
+
+    def _read(self, until):
         watchdog = threading.Timer(PATIENCE, self.process.kill)
         watchdog.start()
         try:
@@ -81,6 +87,15 @@ class Client(Agent):
 
     def compact(self):
         self.ask("compact")
+
+    @contextmanager
+    def compaction_aborted(self, wait):
+        self._send("compact")
+        wait()
+        self._send("abort")
+        self.ask("get_state")  # so it has read the abort
+        yield
+        assert self._read("compaction_end")["aborted"]
 
     def kill(self):
         self.process.kill()

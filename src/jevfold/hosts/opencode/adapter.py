@@ -11,6 +11,7 @@ HISTORY is `messages`, `model`, its `limit` and the `reserved` tokens, all as Op
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from jevfold.archive import own_archive
 from jevfold.core.providers import provider_of
 from jevfold.core.view import Part, View
+from jevfold.errors import UsageError
 from jevfold.hosts import worker
 from jevfold.hosts.claude_code import adapter as anthropic
 from jevfold.hosts.opencode import messages
@@ -140,10 +142,11 @@ class Operations(worker.Operations):
         self.request = {**self.request, "trigger": "early", "isMidTurn": is_mid_turn}
         if self.request["isAutomatic"] and self._due():
             answer = self.op_compact()
-        if outgoing.marked and self.settings.plugin.auto_recall:
-            question, others = newest_question(outgoing.parts)
-            if found := self.session.suggestion(question, lambda: others, outgoing.offered):
-                outgoing.add_quote(*found)
+        with suppress(UsageError):  # a fault in the settings must not undo the earlier folds
+            if outgoing.marked and self.settings.plugin.auto_recall:
+                question, others = newest_question(outgoing.parts)
+                if found := self.session.suggestion(question, lambda: others, outgoing.offered):
+                    outgoing.add_quote(*found)
         if outgoing.chain or len(read.places) < len(self.request["messages"]):
             answer["rows"] = [row | {"place": read.places[row["place"]]} for row in read.rows()]
             self.request = {**self.request, "requests": 1}

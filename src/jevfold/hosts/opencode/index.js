@@ -5,6 +5,8 @@ import { COMMAND_DESCRIPTION, Conversation, SUMMARY_NOTE } from "./conversation.
 import { binding } from "./worker.js";
 
 const CLEARED_BY_US = 1; // in place of the time at which OpenCode pruned a result
+const TOAST_MS = 8000;
+const LONG_TOAST_MS = 30_000;
 
 export const Jevfold = async ({ client, directory }) => {
   const sessions = new Map();
@@ -32,15 +34,18 @@ export const Jevfold = async ({ client, directory }) => {
     "experimental.chat.messages.transform": async (_, { messages }) => {
       if (messages.length === 0) return;
       const state = await opened(messages[0].info.sessionID);
-      if (!state.compacting) await prepare(state, messages);
-      else if (state.compacting.isVerbatim) messages.length = 0;
+      // The summariser's input comes here too. A flag alone would outlast a compaction that was
+      // aborted, but every later request has a newer message.
+      state.isSummarising = messages.every(({ info }) => info.time.created <= state.summary?.started);
+      if (!state.isSummarising) await prepare(state, messages);
+      else if (state.summary.isVerbatim) messages.length = 0;
     },
 
     // OpenCode always asks the model for a summary. If none is needed, the request is made empty,
     // and the part that would hide the earlier messages is deleted.
     "experimental.session.compacting": async ({ sessionID }, output) => {
-      const state = await opened(sessionID);
-      state.compacting = state.summary = {};
+      const summary = { started: Date.now() };
+      const state = Object.assign(await opened(sessionID), { summary });
       const messages = await messagesOf(sessionID);
       const at = messages.findLastIndex(({ parts }) => parts.some(isCompaction));
       const [part] = messages[at].parts.filter(isCompaction);
@@ -49,23 +54,21 @@ export const Jevfold = async ({ client, directory }) => {
       if (answer.outcome === "folded" || answer.outcome === "skipped") {
         await client._client.delete({ url: urlOf(part), throwOnError: true });
         const isFinished = messages[at - 1].info.finish === "stop";
-        Object.assign(state.summary, { isVerbatim: true, isFinished, line: `jevfold: ${answer.line}` });
+        Object.assign(summary, { isVerbatim: true, isFinished, line: `jevfold: ${answer.line}` });
+        state.isFailing = false;
         output.prompt = "Reply with OK.";
         await markCleared(messages, answer.cleared);
       } else {
-        state.summary.isArchived = answer.isArchived;
+        summary.isArchived = answer.isArchived;
         tell(state, answer.line, "warning");
       }
     },
 
-    "chat.params": ({ sessionID, agent }) => {
-      if (agent === "compaction") sessions.get(sessionID).compacting = undefined;
-    },
-
     "experimental.text.complete": ({ sessionID }, output) => {
-      const { summary } = sessions.get(sessionID);
-      if (summary?.isVerbatim) output.text = summary.line;
-      else if (summary?.isArchived) output.text += `\n\n${SUMMARY_NOTE}`;
+      const { summary, isSummarising } = sessions.get(sessionID);
+      if (!isSummarising) return;
+      if (summary.isVerbatim) output.text = summary.line;
+      else if (summary.isArchived) output.text += `\n\n${SUMMARY_NOTE}`;
     },
 
     "experimental.compaction.autocontinue": ({ sessionID }, output) => {
@@ -90,14 +93,7 @@ export const Jevfold = async ({ client, directory }) => {
     // Only an error keeps a command from going on to the model.
     "command.execute.before": async ({ command, sessionID, arguments: args }) => {
       if (command !== "jevfold") return;
-      const state = await opened(sessionID);
-      const { conversation } = state;
-      const messages = await messagesOf(sessionID);
-      if (state.sent.length === 0) state.sent = messages;
-      const history = await historyOf(messages);
-      const undo = async () => (await conversation.ask({ op: "undo", ...history })).text;
-      const text = await conversation.command(args, history, undo);
-      await client.session.prompt({ path: { id: sessionID }, body: { noReply: true, parts: [{ type: "text", text, ignored: true }] } });
+      await answerCommand(sessionID, args);
       throw new Error("jevfold has answered");
     },
 
@@ -135,20 +131,36 @@ export const Jevfold = async ({ client, directory }) => {
     await state.conversation.open(parentID ?? stamps.findLast((stamp) => stamp && stamp !== id), parts.some(isClearedByUs));
   }
 
+  async function answerCommand(id, args) {
+    const state = await opened(id);
+    const { conversation } = state;
+    const { revert } = (await client.session.get({ path: { id } })).data;
+    const messages = await messagesOf(id);
+    if (revert) messages.splice(messages.findIndex(({ info }) => info.id === revert.messageID));
+    if (state.sent.length === 0) state.sent = messages;
+    const history = await historyOf(messages);
+    const undo = async () => (await conversation.ask({ op: "undo", ...history })).text;
+    const text = await conversation.command(args, history, undo);
+    // A new message would join a running turn, or make a revert final.
+    if (revert || (await client.session.status()).data[id]) return tell(state, text, "info", LONG_TOAST_MS);
+    const { agent, model } = newestPrompt(messages);
+    const parts = [{ type: "text", text, ignored: true }];
+    await client.session.prompt({ path: { id }, body: { noReply: true, agent, model, variant: model?.variant, parts } });
+  }
+
   async function prepare(state, messages) {
     const { conversation } = state;
     const started = Date.now();
-    Object.assign(state, { summary: undefined, sent: messages });
+    state.sent = messages;
+    const isAutomatic = compaction.auto !== false && !state.isFailing;
     let answer;
     try {
-      const asked = { op: "prepare", ...(await historyOf(messages)), isAutomatic: compaction.auto !== false };
+      const asked = { op: "prepare", ...(await historyOf(messages)), isAutomatic };
       answer = await conversation.ask(asked, conversation.settings.timeout_seconds);
-      state.fault = undefined;
     } catch (error) {
-      const line = `Folding failed: ${error.message}. The request goes on without it.`;
-      if (state.fault !== line) tell(state, conversation.noted({ outcome: "failed", line }, "auto", started).line, "warning");
-      state.fault = line;
-      return;
+      if (!state.isFailing) tell(state, conversation.gaveUp(error.message, started), "warning");
+      state.isFailing = true;
+      return isAutomatic ? prepare(state, messages) : undefined; // the earlier folds may still apply
     }
     if (answer.outcome === "folded") {
       tell(state, conversation.noted(answer, "auto", started).line, "info");
@@ -171,7 +183,7 @@ export const Jevfold = async ({ client, directory }) => {
   }
 
   async function historyOf(messages) {
-    const { providerID, modelID = "" } = messages.findLast(({ info }) => info.role === "user")?.info.model ?? {};
+    const { providerID, modelID = "" } = newestPrompt(messages).model ?? {};
     providers ??= (await client.config.providers()).data.providers;
     const limit = providers.find(({ id }) => id === providerID)?.models[modelID]?.limit ?? {};
     return { messages: messages.map(slim), model: modelID, limit, reserved: compaction.reserved };
@@ -181,9 +193,9 @@ export const Jevfold = async ({ client, directory }) => {
     return (await client.session.messages({ path: { id }, throwOnError: true })).data;
   }
 
-  function tell({ isSubagent }, line, variant) {
+  function tell({ isSubagent }, line, variant, duration = TOAST_MS) {
     const message = isSubagent ? `In a subagent: ${line}` : line;
-    client.tui.showToast({ body: { title: "jevfold", message, variant, duration: 8000 } }).catch(() => {});
+    client.tui.showToast({ body: { title: "jevfold", message, variant, duration } }).catch(() => {});
   }
 };
 
@@ -216,5 +228,6 @@ function slim({ info, parts }) {
 
 const unmarked = (part) => (part.state?.time?.compacted ? { ...part, state: { ...part.state, time: {} } } : part);
 const isClearedByUs = (part) => part.state?.time?.compacted === CLEARED_BY_US;
+const newestPrompt = (messages) => messages.findLast(({ info }) => info.role === "user")?.info ?? {};
 const isCompaction = (part) => part.type === "compaction";
 const urlOf = ({ sessionID, messageID, id }) => `/session/${sessionID}/message/${messageID}/part/${id}`;

@@ -10,7 +10,7 @@ const DEFAULT_RESERVE_TOKENS = 16_384;
 const NO_SUMMARY = "There is no summary. The conversation follows, with old tool output folded by jevfold.";
 
 export default function (pi) {
-  let conversation, opening, isSummarised;
+  let conversation, opening, isSummarised, isFailing;
 
   pi.on("session_start", (_, ctx) => {
     const session = ctx.sessionManager;
@@ -45,8 +45,8 @@ export default function (pi) {
     const history = { ...historyOf(ctx), getsNote: true };
     const trigger = event.reason === "manual" ? "manual" : "auto";
     const answer = await conversation.compact(history, trigger, event.customInstructions);
-    if (event.signal.aborted) return undefined;
-    carryOut(ctx, answer);
+    isFailing = answer.outcome === "failed";
+    carryOut(ctx, answer); // even after Esc: it is archived and counted, and valid by itself
     isSummarised = answer.isArchived;
     if (answer.outcome === "skipped") return { cancel: true };
     if (answer.outcome !== "folded") return undefined;
@@ -100,13 +100,19 @@ export default function (pi) {
 
   // With a prompt, the turn is about to start. The prompt is not in the session yet.
   async function compactIfDue(ctx, prompt) {
-    if (pi.getSettings().compaction?.enabled === false) return;
+    if (isFailing || pi.getSettings().compaction?.enabled === false) return;
     const facts = { ...factsOf(ctx), isMidTurn: prompt === undefined };
-    if (!(await conversation.ask({ op: "due", ...facts }).catch(() => {}))?.isDue) return;
-    const history = { ...historyOf(ctx), ...facts };
-    if (prompt) history.entries.push({ message: { role: "user", content: prompt } });
-    const answer = await conversation.compact(history, "early");
-    if (answer.outcome === "folded") carryOut(ctx, answer);
+    const started = Date.now();
+    try {
+      if (!(await conversation.ask({ op: "due", ...facts })).isDue) return;
+      const asked = { op: "compact", trigger: "early", ...historyOf(ctx), ...facts };
+      if (prompt) asked.entries.push({ message: { role: "user", content: prompt } });
+      const answer = await conversation.ask(asked, conversation.settings.timeout_seconds);
+      if (answer.outcome === "folded") carryOut(ctx, conversation.noted(answer, "early", started));
+    } catch (error) {
+      isFailing = true;
+      carryOut(ctx, { line: conversation.gaveUp(error.message, started) });
+    }
   }
 
   function carryOut(ctx, { line, before, after, rows }) {
@@ -150,7 +156,7 @@ export default function (pi) {
 
   async function tally(ctx, requests) {
     const { isArchived, settings } = conversation;
-    if (!isArchived && !settings.status_line) return;
+    if (isFailing || !(isArchived || settings.status_line)) return;
     try {
       const { text } = await conversation.ask({ op: "tally", ...factsOf(ctx), requests });
       if (settings.status_line) ctx.ui.setStatus(ENTRY, text);

@@ -39,14 +39,14 @@ export class Conversation {
     return Boolean(answer);
   }
 
-  // Returns the answer with a `line` for the user. If the outcome is "summary" or "failed", the
-  // agent's own summary should run.
+  // For a compaction that the agent began. Returns the answer with a `line` for the user. If the
+  // outcome is "summary" or "failed", the agent's own summary should run.
   async compact(history, trigger, focus) {
     const started = Date.now();
     const answer = await this.ask({ op: "compact", ...history, trigger, focus }, this.settings.timeout_seconds).catch(
       (error) => ({ outcome: "failed", line: `Folding failed: ${error.message}.` }),
     );
-    if (trigger !== "early" && (answer.outcome === "failed" || answer.outcome === "summary")) {
+    if (answer.outcome === "failed" || answer.outcome === "summary") {
       answer.isArchived = await this.ask({ op: "archive", ...history }).then(() => true, () => false);
       const fate = answer.isArchived ? "The history is archived for recall" : "The history is not archived";
       answer.line += ` ${fate}, and the built-in summary runs.`;
@@ -65,6 +65,12 @@ export class Conversation {
       writeFileSync(LOG, JSON.stringify([...readLog(), entry].slice(-LOG_ENTRIES)));
     } catch {} // the folder may be read-only
     return { ...answer, line };
+  }
+
+  // The line for a failure that nobody asked for. It is said once, and not tried at every step.
+  gaveUp(cause, time) {
+    const line = `Folding failed: ${cause}. It is tried again at /compact, or when the context is full.`;
+    return this.noted({ outcome: "failed", line }, "early", time).line;
   }
 
   async recall({ query, lines }) {
