@@ -248,6 +248,16 @@ def test_project_and_since_narrow_the_search(found):
     assert found("tax", "--since", "today") == []
 
 
+def test_a_text_that_recurs_has_its_newest_time(found):
+    log = talk(1, "tax again", days=20)
+    save(log)
+    assert found("tax", "--since", "1w") == []
+    log.says("Done.", timestamp=days_ago(20))
+    log.user("tax again", timestamp=days_ago(1))
+    save(log)
+    assert found("tax", "--since", "1w") == ["tax again"]
+
+
 def test_bad_arguments_are_explained(jevfold, capsysbinary):
     assert jevfold("search", "<=>").code == Exit.USAGE
     with pytest.raises(SystemExit):
@@ -325,7 +335,7 @@ def test_a_proxied_conversation_is_forgotten_by_its_clients_id_under_every_key(j
     for name in ("proxy:old/ticket-1", "proxy:new/ticket-1", "proxy:new/ticket-12", "ticket-12"):
         put(own_archive(), name, "text")
     for name in ("ticket-1", "ticket-12"):
-        assert jevfold("archive", "forget", name).code == Exit.OK
+        assert name.encode() in jevfold("archive", "forget", name, "--json").out
     assert [heading.name for heading in own_archive().headings()] == ["proxy:new/ticket-12"]
 
 

@@ -23,7 +23,7 @@ def forget_in(archive: FullArchive, name: str, searched: set[str]) -> list[str]:
         SearchIndex().forget(id)
     # The proxy archives a client's id once for each credential.
     if isinstance(archive, Store) and (is_searched or (name == id and not archive.holds(name))):
-        names |= {heading.name for heading in archive.headings() if agents_id(heading.name) == id}
+        names = {held.name for held in archive.headings() if agents_id(held.name) == id} or names
     for each in names:
         archive.forget(each)
     return sorted(names)

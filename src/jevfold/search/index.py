@@ -8,6 +8,7 @@ The index can be deleted and built again. The list of forgotten conversations ca
 outside the index's folder.
 """
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +52,12 @@ class Texts(SqliteArchive):
                 return
             number = db.enter(name, read.modified)
             db.add(number, [text.original for text in texts], (text.time for text in texts))
+            # A text that recurs is stored once, and takes its newest time.
+            keys, newest = db.keys_of(name), {original.id: time for original, time in texts}
+            redate = f"UPDATE links SET stored = ? WHERE key IN (SELECT links.key FROM {db.BY_ID})"
+            for id, stored in db.stored_times(keys, newest).items():
+                if stored < newest[id]:
+                    db.run(redate, newest[id], json.dumps([id]), *keys)
             if project:
                 db.note_project(number, Path(project))
             db.run(_PROGRESS)

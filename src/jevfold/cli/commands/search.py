@@ -25,7 +25,7 @@ _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", nargs="+", metavar="WORDS")
+    parser.add_argument("words", nargs="+", metavar="WORDS", help="after --, if one begins with -")
     parser.add_argument("--project", metavar="P", help="a folder, such as ., or a folder's name")
     parser.add_argument(
         "--since",
