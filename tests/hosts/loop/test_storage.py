@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import jevfold
+from jevfold.core.markers import MARKER
 from rig.work import Loop, id_in, rewrites, user
 
 
@@ -80,3 +81,15 @@ def test_a_damaged_plan_is_reported(small):
         db.execute("UPDATE plans SET body = substr(body, 1, 99)")
     with pytest.raises(jevfold.ArchiveError, match="damaged"):
         small().prepare(loop.history, "one")
+
+
+def test_a_forget_between_the_originals_and_their_plan_leaves_no_dead_marker(small):
+    class Forgotten(jevfold.MemoryArchive):
+        def put_plan(self, conversation, key, plan):
+            if key.startswith(":"):  # the first compaction's
+                self.forget(conversation)
+            super().put_plan(conversation, key, plan)
+
+    loop = Loop(small(archive=Forgotten())).work(8)
+    ids = set(MARKER.findall(json.dumps(loop.send())))
+    assert ids and ids == set(loop.compactor.archive.get("one", ids))

@@ -298,6 +298,10 @@ class Compactor:
         stats = plan.stats._replace(seconds=time.perf_counter() - start)
         patch = draft.patch_to(messages)
         state.request.add(patch._replace(tokens_left=stats.tokens_after))
+        last = [original.id for original in plan.originals[-1:]]
+        if last and not self.archive.get(session.conversation, last):
+            # Another process forgot the conversation between the two writes, and the plan stays.
+            state.recalling.commit(proposal)
         if stats.shortfall:
             _log.warning("conversation %r: %s", session.conversation, stats.shortfall)
         if self._auto_recall:
