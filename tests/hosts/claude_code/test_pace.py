@@ -1,5 +1,6 @@
 """Compacting before the context is full, in the real client."""
 
+import json
 import re
 import time
 
@@ -33,6 +34,9 @@ def results(claude):
 def test_the_first_request_after_a_cold_resume_is_small(
     claude, hours_ago, options, modules, is_small
 ):
+    hook = {"type": "command", "command": "env >> seen.txt"}
+    hooks = {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}
+    claude.write(".claude/settings.json", json.dumps(hooks))
     with claude.started(*plugin(**options), *worked(claude, hours_ago, modules)):
         claude.say("Back again.", Reply([says("Welcome.")]))
         assert bool(folded_names(claude, range(2))) == is_small
@@ -40,6 +44,7 @@ def test_the_first_request_after_a_cold_resume_is_small(
         assert len(claude.api.requests) == 1
         printed = use(claude, "Bash", command="printenv CLAUDE_AUTOCOMPACT_PCT_OVERRIDE; echo end")
     assert printed["content"].startswith("end")
+    assert "AUTOCOMPACT" not in (claude.project / "seen.txt").read_text()
     assert results(claude) == ["Welcome.", "ok"]  # a program gets one answer for each prompt
     assert (len(claude.notices()), claude.api.summaries) == (is_small, 0)
 
@@ -63,6 +68,8 @@ def test_the_terminal_compacts_during_the_break_and_leaves_a_draft_alone(claude)
         terminal.enter(", finished.", until="finished.")
         wait_for(lambda: claude.api.requests, terminal.screen)
     assert "Half a thought, finished." in claude.last_sent()
+    log = json.loads(next(claude.config.glob("plugins/data/*/log.json")).read_bytes())
+    assert len(log) == 1  # the prompt waited for no second one
     assert folded_names(claude)
     assert claude.api.summaries == 0
 

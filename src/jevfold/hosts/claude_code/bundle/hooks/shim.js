@@ -111,6 +111,14 @@ export function register(on, given) {
     return next(e);
   });
 
+  // After the user's own hooks, which would inherit a lowered threshold.
+  on("classic.UserPromptSubmit", async ($, e, next) => {
+    const result = await next(e);
+    if (current.isPromptNew) await pace.beforeRequest(paceHostOf($), current, false);
+    current.isPromptNew = false;
+    return result;
+  }).catch(($, e, next) => next(e));
+
   on("classic.PostToolBatch", async ($, e, next) => {
     const result = await next(e);
     if (!e.agent_id) await pace.beforeRequest(paceHostOf($), current, true);
@@ -129,7 +137,7 @@ export function register(on, given) {
     const context = await hint($, { text: e.text });
     if (e.turnId) return next(withContext(e, context));
     pace.noteTurn(state);
-    await pace.beforeRequest(paceHostOf($), state, false);
+    state.isPromptNew = true;
     const result = await next(withContext(e, context));
     if (result.drop) await pace.afterTurn(paceHostOf($), state, true);
     return result;
@@ -252,6 +260,7 @@ async function compact($, e) {
   }
   if (answer.outcome === "folded" || answer.isArchived) await markArchived($, state);
   if (e.agentId) answer.line = `In a subagent: ${answer.line}`;
+  else state.tokensAtResume = undefined;
   answer.line = [answer.line, ...(answer.warnings ?? [])].join(" | ");
   if (answer.outcome !== "skipped") state.report = answer.line;
   if (!isTerminal || e.agentId || answer.outcome !== "folded") showReport($);
@@ -332,7 +341,7 @@ async function command($, args) {
   }
   if (verb === "undo" && !words) return undo($);
   if (verb) return `Usage: /jevfold [${VERBS}]`;
-  const last = (await readLog($)).findLast((entry) => entry.conversation === id);
+  const last = (await readLog($)).findLast((entry) => entry.conversation === id && entry.outcome !== "skipped");
   const status = await request($, { op: "status", usage: await usageOf($) }).then(
     (answer) => answer.text,
     (error) => `Not working: ${error.message}.`,
