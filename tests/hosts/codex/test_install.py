@@ -58,6 +58,7 @@ def test_a_hook_that_was_added_later_stays_trusted(codex):
     ("old", "new", "cause"),
     [
         ("http://", "http://me:hunter2@", "no password"),
+        ("[features]", 'profile = "work"\n[features]', "profile"),
         ("[features]", "[features", "cannot read"),
         ("[features]", "[features]\nhooks = false", "features.hooks"),
         ("[features]", 'model_provider = "ollama"\n[features]', "ollama"),
@@ -127,7 +128,8 @@ def test_a_key_and_a_chatgpt_sign_in_each_reach_their_own_upstream(codex):
     assert not any(token.encode() in path.read_bytes() for path in written if path.is_file())
 
 
-def test_a_provider_of_the_users_own_keeps_its_name_and_its_address(codex):
+@pytest.mark.parametrize("broken", [None, "settings.toml", "archive.sqlite3"])
+def test_a_provider_of_the_users_own_keeps_its_address_and_is_asked_for_no_summary(codex, broken):
     provider = f'name = "Own"\nbase_url = "{codex.api.url}/team"\nenv_key = "OWN_KEY"\n'
     provider += 'http_headers = { "x-api-key" = "of the gateway" }\n'
     before = (
@@ -137,11 +139,16 @@ def test_a_provider_of_the_users_own_keeps_its_name_and_its_address(codex):
     codex.env["OWN_KEY"] = "own"
     codex.run("jevfold", "install", "codex")
     with codex.opened():
+        if broken:
+            (codex.root / "jevfold").mkdir(exist_ok=True)
+            (codex.root / "jevfold" / broken).write_text("damaged " * 100)
         codex.say("First.")
-        codex.compact()
+        assert codex.compact()["status"] == "completed"
         codex.say("Second.")
     assert [path for path, _ in codex.api.seen] == ["/team/responses"] * 2
     assert codex.last_sent().count("First.") == 1
+    assert any("cannot be recalled" in line for line in codex.notices()) == bool(broken)
+    (codex.root / "jevfold" / "settings.toml").unlink(missing_ok=True)
     codex.run("jevfold", "uninstall", "codex")
     assert tomllib.loads(codex.config.read_text()) == tomllib.loads(before)
 
@@ -161,6 +168,15 @@ def test_another_program_on_the_port_stops_the_prompt_and_install_finds_a_new_po
     other.shutdown()
     other.server_close()
     assert len(codex.api.requests) == 1
+
+
+def test_without_its_route_the_prompt_stops_with_the_reason(codex):
+    codex.run("jevfold", "install", "codex")
+    route_file(codex).unlink()
+    with codex.opened():
+        codex.say("Hello.")
+    assert "route.json is missing" in codex.notices()[0]
+    assert "Put that back" in codex.run("jevfold", "install", "codex", status=1)
 
 
 def test_uninstall_waits_for_codex_to_quit_and_then_stops_the_proxy(codex):

@@ -32,11 +32,15 @@ def our_hooks(program: str) -> list[dict[str, Any]]:
             codex.stdin.write(b"".join(json.dumps(one).encode() + b"\n" for one in _REQUESTS))
             codex.stdin.flush()
             answer = next(one for one in map(json.loads, codex.stdout) if one.get("id") == 1)
-            hooks = answer["result"]["data"][0]["hooks"]
+            if "error" in answer:
+                raise JevfoldError(f"Codex cannot list its hooks: {answer['error']['message']}")
+            listed = answer["result"]["data"][0]
         except (OSError, StopIteration, ValueError, LookupError) as error:
             raise JevfoldError(
                 "Codex does not list its hooks; `codex doctor` may say why"
             ) from error
         finally:
             watchdog.cancel()
-    return [hook for hook in hooks if HOOK_MODULE in hook.get("command", "")]
+    if listed.get("errors"):
+        raise JevfoldError(f"Codex cannot list its hooks: {listed['errors'][0]['message']}")
+    return [hook for hook in listed["hooks"] if HOOK_MODULE in hook.get("command", "")]

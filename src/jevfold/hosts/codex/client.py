@@ -4,21 +4,24 @@ from collections.abc import Callable
 from typing import Any
 
 from jevfold.api import Compaction
+from jevfold.archive import MemoryArchive
 from jevfold.formats import codex_kept
 from jevfold.hosts.codex import notices
 from jevfold.hosts.codex.history import RECALL_TOOL, unpacked, with_outputs
+from jevfold.hosts.loop import Compactor
 from jevfold.hosts.proxy import events
 from jevfold.hosts.proxy.apis import Json
 from jevfold.hosts.proxy.clients import Client, Names, Request
+from jevfold.settings import Settings
 
 THREAD_HEADER = "thread-id"
 _TRIGGER = "compaction_trigger"
 
 
 class Codex(Client):
-    def __init__(self, folds: bool = True) -> None:
-        """If it never `folds`, a request for a summary goes to the API."""
-        self._folds = folds
+    def __init__(self, api_summarises: bool, folds: bool = True) -> None:
+        """Where it never `folds`, or folding fails, the API gets Codex's request for a summary."""
+        self._api_summarises, self._folds = api_summarises, folds
         self._asked: dict[str, str] = {}
         """By thread, the trigger of the compaction that Codex is waiting for."""
 
@@ -45,11 +48,16 @@ class Codex(Client):
             return None
         self._asked[conversation] = _metadata(request).get("compaction", {}).get("trigger", "auto")
         try:
-            kept = [item for item in compact() if not _is_trigger(item)]
+            sent = compact() if self._folds else self._last_resort(request, conversation)
+        except Exception:
+            if self._api_summarises:
+                raise
+            sent = self._last_resort(request, conversation)
         finally:
             untold = self._asked.pop(conversation, None)
         if untold:
             notices.leave(conversation, untold, "skipped", "Nothing is worth folding.")
+        kept = [item for item in sent if not _is_trigger(item)]
         response = {"id": "resp_jevfold"}
         return [
             {"type": "response.created", "response": response},
@@ -63,7 +71,16 @@ class Codex(Client):
         notices.leave(conversation, self._asked.pop(conversation, "auto"), "folded", line)
 
     def _is_ours_to_answer(self, request: Request) -> bool:
-        return self._folds and any(map(_is_trigger, request.body["input"][-1:]))
+        is_asked = any(map(_is_trigger, request.body["input"][-1:]))
+        return is_asked and (self._folds or not self._api_summarises)
+
+    def _last_resort(self, request: Request, conversation: str) -> list[Any]:
+        """With neither settings nor archive. Like a summary, it leaves the rest in the rollout."""
+        compactor = Compactor(settings=Settings(), archive=MemoryArchive(), recall_name="")
+        sent = compactor.prepare(self.history(request, conversation), conversation, force=True)
+        line = "Folded without the archive, so what left cannot be recalled; run `jevfold doctor`."
+        notices.leave(conversation, self._asked.pop(conversation, "auto"), "folded", line)
+        return sent
 
 
 def _is_trigger(item: Json) -> bool:

@@ -1,14 +1,18 @@
 """Our entries in Codex's `config.toml`. Everything else in the file stays as it was written."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher
+from itertools import dropwhile
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Comment
 
 from jevfold import files
 from jevfold.errors import JevfoldError
@@ -21,6 +25,7 @@ Key = Sequence[str]
 SERVER = ("mcp_servers", "jevfold")
 HOOK_MODULE = command_for("hook")[-1]
 _TRUST = ("hooks", "state")
+_COMMENT_OR_BLANK = re.compile(r"\s*(#|$)")
 _BOM = "\ufeff"
 # Codex gives an MCP server only the variables that it is told to. These say where the archive is.
 _PASSED_ON = ["JEVFOLD_HOME", "JEVFOLD_ARCHIVE_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
@@ -55,11 +60,11 @@ class Config:
         return value
 
     def set(self, key: Key, value: object) -> None:
-        """None removes the key, and the tables that are then empty."""
+        """None removes the key, and the tables that then hold nothing, not even a comment."""
         if self.get(*key) == value:
             return
         *parents, name = key
-        if value is None and parents and len(self.get(*parents)) == 1:
+        if value is None and parents and self._holds_one_key_only(parents):
             self.set(parents, None)
             return
         if value is not None and parents and self.get(*parents) is None:
@@ -74,12 +79,18 @@ class Config:
                 else:
                     table[name] = value
 
+    def _holds_one_key_only(self, key: Key) -> bool:
+        tables = _written(tomlkit.parse(self._text), key)
+        items = (item for table in tables for _, item in table.value.body)
+        has_comment = any(t.trivia.comment for t in tables) or Comment in map(type, items)
+        return len(self.get(*key)) == 1 and not has_comment
+
     @contextmanager
     def _editing(self) -> Iterator[Any]:
         document = tomlkit.parse(self._text)
         with suppress(TOMLKitError, ValueError):
             yield document
-            self._text = document.as_string()
+            self._text = _with_comments_of(self._text, document.as_string())
             if tomlkit.parse(self._text).unwrap() == self._values:
                 return
         raise JevfoldError(
@@ -158,6 +169,19 @@ class Config:
                     moved[f"{file}:{name}:{int(group) - 1}:{hook}"] = trust
         for key, trust in moved.items():
             self.set((*_TRUST, key), trust)
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """tomlkit removes a table together with the comments that stand above the next one."""
+    if new.count("#") >= old.count("#"):
+        return new
+    before, after = old.split("\n"), new.split("\n")
+    lines: list[str] = []
+    for tag, start, end, first, last in SequenceMatcher(None, before, after, False).get_opcodes():
+        gone = [] if tag == "equal" else before[start:end]
+        lines += after[first:last]
+        lines += dropwhile(lambda line: not line.strip(), filter(_COMMENT_OR_BLANK.match, gone))
+    return "\n".join(lines)
 
 
 def _written(document: Any, key: Key) -> list[Any]:

@@ -13,7 +13,6 @@ from typing import Any
 
 from jevfold.errors import JevfoldError, UsageError
 from jevfold.hosts.codex import notices, process
-from jevfold.hosts.codex.state import Route, saved_route
 
 Event = Mapping[str, Any]
 Answer = dict[str, Any]
@@ -30,23 +29,23 @@ MATCHERS = {
 _COMMAND = re.compile(r"jevfold: *(?:undo|keep( .*|))")  # Codex has no commands for us to add to
 
 
-def answer(event: Event, route: Route) -> Answer:
+def answer(event: Event) -> Answer:
     name, thread = event["hook_event_name"], event.get("agent_id") or event["session_id"]
     if name == "PreModelRequest":  # also before each retry. Codex ignores what it answers.
         with suppress(JevfoldError):
-            process.ensure_running(route)
+            process.ensure_running()
         return {}
     if name == "UserPromptSubmit":
         command = _COMMAND.fullmatch(event["prompt"].strip())
-        return _steer(event, thread, command[1]) if command else _at_prompt(route)
+        return _steer(event, thread, command[1]) if command else _at_prompt()
     guarded = _guard(event, thread) if name == "PreToolUse" else {}
     return guarded | _notice(event, thread)
 
 
-def _at_prompt(route: Route) -> Answer:
+def _at_prompt() -> Answer:
     """Without the proxy Codex would wait for ever, or send its key to whoever has the port."""
     try:
-        process.ensure_running(route)
+        process.ensure_running()
     except (JevfoldError, OSError) as error:
         advice = "Run `jevfold install codex` or `jevfold uninstall codex`, and restart Codex."
         return _withheld(f"{error}. {advice}")
@@ -110,9 +109,9 @@ def _notice(event: Event, thread: str) -> Answer:
 
 def main() -> None:
     """If it fails, Codex goes on as if there were no hook."""
-    event, route = json.loads(sys.stdin.buffer.read()), saved_route()
+    event = json.loads(sys.stdin.buffer.read())
     with suppress(JevfoldError):  # the proxy meets the same fault, and tells the user once
-        if route and (found := answer(event, route)):
+        if found := answer(event):
             print(json.dumps(found))
 
 

@@ -20,8 +20,7 @@ def leave(thread: str, trigger: str, outcome: str, line: str) -> None:
     entry = {"thread": thread, "trigger": trigger, "outcome": outcome, "line": line}
     with _lock, suppress(OSError):
         log = logged()
-        newest: dict[str, Any] = next((one for one in reversed(log) if one["thread"] == thread), {})
-        if outcome == "failed" and newest.get("line") == line:
+        if outcome == "failed" and any((e["thread"], e["line"]) == (thread, line) for e in log):
             return
         log.append(entry | {"time": time.time() * 1000})
         write(_log_file(), json.dumps(log[-_MOST_LOGGED:]).encode())

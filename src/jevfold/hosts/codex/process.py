@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jevfold.errors import JevfoldError
-from jevfold.hosts.codex.state import HOST, Route, folder
+from jevfold.hosts.codex.state import HOST, Route, folder, route_file, saved_route
 
 NAME_PATH = "/jevfold/name"
 PATIENCE_SECONDS = 30
@@ -48,8 +48,10 @@ def running(route: Route) -> int | None:
     raise JevfoldError(f"the program on port {route.port} does not answer as jevfold's proxy")
 
 
-def ensure_running(route: Route) -> None:
+def ensure_running() -> None:
     """If two hooks start one each, the port goes to the first, and the other ends."""
+    if (route := saved_route()) is None:
+        raise JevfoldError(f"{route_file()} is missing or damaged")
     if running(route):
         return
     import subprocess

@@ -34,7 +34,8 @@ class App:
     def __init__(self, route: Route) -> None:
         self.name = f"{os.getpid()} {secrets.token_hex()}"
         self._route = route
-        self._plain = Proxy(self._routed(_NEVER_FOLDING), MemoryArchive(), [Codex(folds=False)])
+        client = Codex(route.api_summarises, folds=False)
+        self._plain = Proxy(self._routed(_NEVER_FOLDING), MemoryArchive(), [client])
         self._newest: tuple[Settings, Proxy] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,14 +49,15 @@ class App:
         await proxy(scope, receive, send)
         fault = fault or (visit.fault if visit.facts["fallbacks"] else "")
         if fault and (thread := visit.headers.get(THREAD_HEADER)):
-            line = f"Not folding, so Codex may write its own summary: {fault}"
+            line = f"Not folding until the context is full: {fault}"
             notices.leave(thread, "auto", "failed", line)
         return None
 
     def _configured(self) -> Proxy:
         settings = self._routed(own_settings())
         if self._newest is None or self._newest[0] != settings:
-            proxy = Proxy(settings, own_archive(settings), [Codex()], is_guarded=True)
+            client = Codex(self._route.api_summarises)
+            proxy = Proxy(settings, own_archive(settings), [client], is_guarded=True)
             self._newest = settings, proxy
         return self._newest[1]
 

@@ -22,6 +22,11 @@ class Route(NamedTuple):
     """The earlier values of the settings that the installer changed."""
 
     @property
+    def api_summarises(self) -> bool:
+        """Whether it knows the request for a summary that the installer has Codex send."""
+        return self.provider is None or self.replaced[1] == "v2"
+
+    @property
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
 
