@@ -160,6 +160,21 @@ def test_a_compaction_can_be_undone_and_a_file_pinned_for_the_next(codex, trigge
         assert "[jevfold" in codex.last_sent() and not folded_names(codex)
 
 
+def test_an_undo_in_a_fork_leaves_its_parent_compacted(codex):
+    with codex.opened():
+        compacted(codex)
+    parent = codex.conversation_id
+    with codex.opened("fork"):
+        codex.say("Another way.")
+        codex.say("jevfold: undo")
+        codex.say("And now?")
+        assert not folded_names(codex)
+    codex.conversation_id = parent
+    with codex.opened("resume"):
+        codex.say("Back again.")
+    assert folded_names(codex)
+
+
 def test_one_conversation_cannot_recall_anothers(codex):
     with codex.opened():
         compacted(codex)

@@ -38,7 +38,7 @@ class Codex(Client):
 
     def history(self, request: Request, conversation: str) -> list[Any]:
         """The trigger stays, so that the API writes its own summary if folding fails."""
-        items = unpacked(request.body["input"])
+        items = unpacked(request.body["input"], conversation)
         return with_outputs(items, conversation) if self._is_ours_to_answer(request) else items
 
     def answer(

@@ -27,8 +27,16 @@ HOOK_MODULE = command_for("hook")[-1]
 _TRUST = ("hooks", "state")
 _COMMENT_OR_BLANK = re.compile(r"\s*(#|$)")
 _BOM = "\ufeff"
-# Codex gives an MCP server only the variables that it is told to. These say where the archive is.
+# Codex gives an MCP server only the variables that it is told to. These lead to the archive.
 _PASSED_ON = ["JEVFOLD_HOME", "JEVFOLD_ARCHIVE_PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
+_PASSED_ON += [
+    f"PG{name}"
+    for names in (
+        "HOST HOSTADDR PORT DATABASE USER PASSWORD PASSFILE SERVICE SERVICEFILE OPTIONS",
+        "SSLMODE SSLCERT SSLKEY SSLROOTCERT SSLCRL CHANNELBINDING",
+    )
+    for name in names.split()
+]
 
 
 class Config:

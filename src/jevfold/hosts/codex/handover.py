@@ -47,7 +47,7 @@ def _hand_over(thread: str, path: Path) -> None:
         return
     records = files.records_of(path)
     *_, stored = codex.stored_histories(records)
-    history = unpacked(stored)
+    history = unpacked(stored, thread)
     if is_archived:
         with suppress(JevfoldError):  # unfolded, it may still fit
             history = compactor().prepare(history, thread)

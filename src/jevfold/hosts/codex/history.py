@@ -4,14 +4,13 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
-from pathlib import Path
 
 from jevfold import files
+from jevfold.archive import own_archive
 from jevfold.conversations.codex import place, rollouts
 from jevfold.errors import JevfoldError
 from jevfold.formats import codex, codex_kept
 from jevfold.formats.codex_kept import Item
-from jevfold.hosts.codex.state import folder
 from jevfold.hosts.loop import Compactor
 from jevfold.settings import Settings, load
 
@@ -28,8 +27,8 @@ def own_settings() -> Settings:
     return replace(settings, proxy=replace(settings.proxy, window_tokens=window))
 
 
-def unpacked(items: list[Item]) -> list[Item]:
-    return codex_kept.unpacked([_or_stand_in(item) for item in items])
+def unpacked(items: list[Item], thread: str) -> list[Item]:
+    return codex_kept.unpacked([stand_in_for(item, thread) or item for item in items])
 
 
 def with_outputs(items: list[Item], thread: str) -> list[Item]:
@@ -50,9 +49,18 @@ def with_outputs(items: list[Item], thread: str) -> list[Item]:
     return items
 
 
-def stand_in_file(item: Item) -> Path:
-    """Once a compaction is undone, this holds an item with the history from before it."""
-    return folder() / "undone" / sha256(item["encrypted_content"].encode()).hexdigest()
+def stand_in_for(item: Item, thread: str) -> Item | None:
+    """If the item's compaction is undone, one with the history from before it."""
+    if codex_kept.is_ours(item):
+        with suppress(JevfoldError):  # the item itself will do
+            for stored in own_archive().get_plans(thread, [stand_in_key(item, thread)]).values():
+                return dict(json.loads(stored))
+    return None
+
+
+def stand_in_key(item: Item, thread: str) -> str:
+    """With three fields, like those of patches, which pass it over."""
+    return f"undone:0:{sha256((thread + item['encrypted_content']).encode()).hexdigest()}"
 
 
 def compactor() -> Compactor:
@@ -65,9 +73,3 @@ def compactor() -> Compactor:
         recall_name=RECALL_TOOL,
         settings=settings,
     )
-
-
-def _or_stand_in(item: Item) -> Item:
-    if codex_kept.is_ours(item) and (path := stand_in_file(item)).exists():
-        return dict(json.loads(path.read_bytes()))
-    return item

@@ -1,5 +1,6 @@
 """Find, start and stop the proxy. This runs before every request, so it imports little."""
 
+import hmac
 import os
 import signal
 import socket
@@ -11,14 +12,19 @@ from pathlib import Path
 from jevfold.errors import JevfoldError
 from jevfold.hosts.codex.state import HOST, Route, folder, route_file, saved_route
 
-NAME_PATH = "/jevfold/name"
+PROOF_PATH = "/jevfold/proof"
 PATIENCE_SECONDS = 30
 _POLL_SECONDS = 0.05
 
 
 def name_file() -> Path:
-    """It holds the proxy's process id and a random word, which the proxy also answers with."""
+    """It holds the proxy's process id and a secret."""
     return folder() / "proxy.pid"
+
+
+def proof(name: bytes, challenge: bytes) -> bytes:
+    """Only who can read the name file can give it, and no earlier answer helps."""
+    return hmac.new(name, challenge, "sha256").hexdigest().encode()
 
 
 def log_file() -> Path:
@@ -32,16 +38,19 @@ def command_for(module: str) -> list[str]:
 
 def running(route: Route) -> int | None:
     """The proxy's process id, or None if the port is free. Another program on it is an error."""
+    challenge = os.urandom(16).hex()
     try:
         with socket.create_connection((HOST, route.port), PATIENCE_SECONDS) as connection:
-            connection.sendall(f"GET {NAME_PATH} HTTP/1.0\r\nHost: {HOST}\r\n\r\n".encode())
+            connection.sendall(
+                f"GET {PROOF_PATH}?{challenge} HTTP/1.0\r\nHost: {HOST}\r\n\r\n".encode()
+            )
             answer = connection.makefile("rb").read(4096)
     except ConnectionError:
         return None
     except TimeoutError:
         answer = b"no answer"
     with suppress(OSError, ValueError):
-        if (name := name_file().read_bytes()) and answer.endswith(name):
+        if (name := name_file().read_bytes()) and answer.endswith(proof(name, challenge.encode())):
             return int(name.split()[0])
     if not answer:  # it has just died
         return None

@@ -32,15 +32,16 @@ class App:
     """Nobody restarts it, so it reads the settings for each request."""
 
     def __init__(self, route: Route) -> None:
-        self.name = f"{os.getpid()} {secrets.token_hex()}"
+        self.name = f"{os.getpid()} {secrets.token_hex()}".encode()
         self._route = route
         client = Codex(route.api_summarises, folds=False)
         self._plain = Proxy(self._routed(_NEVER_FOLDING), MemoryArchive(), [client])
         self._newest: tuple[Settings, Proxy] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == process.NAME_PATH:
-            return await PlainTextResponse(self.name)(scope, receive, send)
+        if scope["path"] == process.PROOF_PATH:
+            proof = process.proof(self.name, scope["query_string"])
+            return await PlainTextResponse(proof)(scope, receive, send)
         visit = visit_of(scope)
         try:
             proxy, fault = self._configured(), ""
@@ -74,7 +75,7 @@ def main() -> None:
         sys.exit(f"cannot read {route_file()}")
     app = App(route)
     with listening.listen(HOST, route.port, has_token=False) as listener:
-        files.write(process.name_file(), app.name.encode())
+        files.write(process.name_file(), app.name)
         access, backlog = Access({}, takes_bearer=False), Backlog(_MOST_REQUESTS, MAX_BYTES)
         gate = Gate(app, access, backlog, lambda: own_archive().ping(), PREFIX)
         listening.run(gate, listener, lifespan="off", server_header=False, date_header=False)

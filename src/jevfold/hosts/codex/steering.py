@@ -19,12 +19,11 @@ def keep(thread: str, words: str) -> str:
 def undo(thread: str, rollout: Path | None) -> str:
     """The proxy's own folds are plans. One that Codex asked for has replaced its history."""
     stored = list(codex.stored_histories(files.records_of(rollout))) if rollout else [[]]
-    if history.compactor().undo(history.unpacked(stored[-1]), thread):
+    if history.compactor().undo(history.unpacked(stored[-1], thread), thread):
         return _UNDONE
     item = next(filter(codex_kept.is_ours, stored[-1]), None)
-    if item is None or len(stored) < 2 or history.stand_in_file(item).exists():
+    if item is None or len(stored) < 2 or history.stand_in_for(item, thread):
         return "There is no compaction to undo."
-    earlier = codex_kept.packed(history.unpacked(stored[-2]))
-    history.stand_in_file(item).parent.mkdir(exist_ok=True)
-    files.write(history.stand_in_file(item), json.dumps(earlier).encode())
+    earlier = codex_kept.packed(history.unpacked(stored[-2], thread))
+    own_archive().put_plan(thread, history.stand_in_key(item, thread), json.dumps(earlier).encode())
     return _UNDONE
