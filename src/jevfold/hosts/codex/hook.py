@@ -96,15 +96,15 @@ def _guard(event: Event, thread: str) -> Answer:
 
 
 def _notice(event: Event, thread: str) -> Answer:
-    if not (line := notices.take(thread)):
+    if not (notice := notices.take(thread)):
         return {}
     from jevfold.archive import own_archive
 
-    with suppress(JevfoldError):  # the line may be about this very fault
-        path = event.get("agent_transcript_path") or event.get("transcript_path")
-        if path and (archive := own_archive()).holds(thread):
-            archive.note_transcript(thread, path, event["cwd"])  # its originals last as long
-    return {"systemMessage": f"jevfold: {line}"}
+    path = event.get("agent_transcript_path") or event.get("transcript_path")
+    if path and notice["outcome"] == "folded":  # after a fault, the archive may keep us waiting
+        with suppress(JevfoldError):
+            own_archive().note_transcript(thread, path, event["cwd"])  # its originals last as long
+    return {"systemMessage": f"jevfold: {notice['line']}"}
 
 
 def main() -> None:

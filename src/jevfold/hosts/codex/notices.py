@@ -25,14 +25,14 @@ def leave(thread: str, trigger: str, outcome: str, line: str) -> None:
         log.append(entry | {"time": time.time() * 1000})
         write(_log_file(), json.dumps(log[-_MOST_LOGGED:]).encode())
         _waiting(thread).parent.mkdir(exist_ok=True)
-        write(_waiting(thread), line.encode())
+        write(_waiting(thread), json.dumps(entry).encode())
 
 
-def take(thread: str) -> str | None:
-    with suppress(OSError):
-        line = _waiting(thread).read_text("utf-8")
+def take(thread: str) -> dict[str, str] | None:
+    with suppress(OSError, ValueError):
+        entry = dict(json.loads(_waiting(thread).read_bytes()))
         _waiting(thread).unlink()
-        return line
+        return entry
     return None
 
 
