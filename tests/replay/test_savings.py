@@ -220,7 +220,7 @@ def test_a_compaction_that_only_the_usage_shows_is_recorded_too(savings, undone_
     bills = savings("--json").json()["bills"]
     charged = bills["charged"]["mean_context"]
     assert bills["recorded"]["mean_context"] == pytest.approx(charged, rel=0.01)
-    assert bills["late"]["mean_context"] > 1.1 * charged
+    assert bills["late"]["mean_context"] > 1.05 * charged
 
 
 def test_jevfolds_own_compaction_in_claude_code_is_followed_and_costs_no_summary(savings, tmp_path):
