@@ -19,7 +19,7 @@ from jevfold import demo
 from jevfold.cli.commands import COMMANDS, load_command
 from jevfold.settings import settings_for
 from rig import recordings
-from rig.client import PATIENCE, ClaudeCode, loopback_only, npm_programs, wait_for
+from rig.client import CLIENTS, PATIENCE, ClaudeCode, loopback_only, npm_programs, wait_for
 from rig.fake_openai_api import FakeOpenAi
 from rig.offline import NO_TRACING
 from rig.sessions import saved
@@ -58,7 +58,8 @@ def reader(tmp_path):
     with loopback_only(), closing(ClaudeCode(tmp_path)) as home:
         openai = FakeOpenAi()
         home.env |= NO_TRACING | {"OPENAI_BASE_URL": openai.url, "PYTHONDONTWRITEBYTECODE": "1"}
-        home.env["PATH"] += "".join(f"{os.pathsep}{folder}" for folder in npm_programs())
+        programs = [Path(sys.executable).parent, *npm_programs(), home.env["PATH"]]
+        home.env["PATH"] = os.pathsep.join(map(str, programs))
         work = [call for key in "abcdef" for call in recordings.calls(key)]  # enough to replay
         name = "5e551011-0000-4000-8000-000000000001"
         recordings.save(home.config / f"projects/tally/{name}.jsonl", recordings.rows(name, work))
@@ -114,6 +115,8 @@ def test_a_pages_python_runs_from_top_to_bottom(reader, page):
 @each_page("sh")
 def test_a_pages_commands_run_from_top_to_bottom(reader, page):
     script = "".join(block["code"] for block in blocks(page, "sh")).replace("\\\n", "")
+    if re.search(r"^jevfold install \w", script, re.MULTILINE) and not CLIENTS.is_dir():
+        pytest.skip("the agent is not installed; run `python3 scripts/run.py clients`")
     (reader.root / ".curlrc").write_text("fail-with-body", encoding="utf-8")
     with ExitStack() as servers:
         for command in script.splitlines():
