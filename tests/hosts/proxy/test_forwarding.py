@@ -340,6 +340,8 @@ def test_tenants_share_nothing_and_no_secret_is_stored_or_logged(
             agent.work(4, tenant)
             agent.say("Look.", Reply([calls("recall", query="acme0a_step_41")]))
             assert ("checked in acme" in json.dumps(upstream.requests[-1])) == (tenant == "acme")
+        # A request is counted just after its reply has gone.
+        wait_for(lambda: "jevfold_queued_requests 0.0" in proxy.get("/jevfold/metrics").text)
         metrics = proxy.get("/jevfold/metrics").text
     compactions = sum("compactions" in line for line in proxy.log)
     assert compactions >= 2 and f"jevfold_compactions_total {compactions}.0" in metrics
