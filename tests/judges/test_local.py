@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import jevfold
+from jevfold import demo
 from jevfold.core.units import read_history
 from jevfold.formats.recognition import view_of
 from jevfold.judges.local.features import extract
 from jevfold.judges.local.judge import LocalJudge
-from jevfold.judges.local.model import Model, shipped_model
+from jevfold.judges.local.model import shipped_model
 from rig.recordings import CALLS_BEFORE_CUT, calls, messages, rows, save
 
 
@@ -60,10 +61,13 @@ def test_the_sums_do_not_depend_on_the_order_of_adding():
     assert (forwards == backwards).all()
 
 
-def test_weights_of_another_release_are_refused():
-    stored = shipped_model().to_json().replace('"features":', '"features":9')
-    with pytest.raises(jevfold.UsageError, match="another release"):
-        Model.from_json(stored)
+def test_weights_of_another_release_give_way_to_the_shipped_ones_with_a_warning(tmp_path):
+    path = tmp_path / "old.json"
+    path.write_text(shipped_model().to_json().replace('"features":', '"features":9'))
+    done = jevfold.compact(demo.conversation(), settings={"local.model": str(path)})
+    assert done.messages == jevfold.compact(demo.conversation()).messages
+    (warning,) = done.stats.warnings
+    assert "another release: run `jevfold tune`" in warning
 
 
 def fit(folder, out):

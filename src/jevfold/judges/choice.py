@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jevfold.core.ranking import Judge
 from jevfold.errors import UsageError
 from jevfold.judges.local import LocalJudge
-from jevfold.judges.local.model import Model
+from jevfold.judges.local.model import Model, OtherReleaseError
 from jevfold.settings import Settings, override
 from jevfold.settings.schema import RulesSettings, Weights
 
@@ -65,18 +65,20 @@ def _rules(settings: Settings) -> "RulesJudge":
 
 
 def _local(settings: Settings) -> Judge:
-    model = _model_at(Path(settings.local.model)) if settings.local.model else None
+    local = _local_from(Path(settings.local.model)) if settings.local.model else LocalJudge()
     numbers = settings.weights, settings.rules, settings.tools, settings.scores_assistant_text
     if numbers == (Weights(), RulesSettings(), {}, False):
-        return LocalJudge(model)
+        return local
     from jevfold.judges.profiled import ProfiledJudge
 
-    return ProfiledJudge(LocalJudge(model), _rules(settings))
+    return ProfiledJudge(local, _rules(settings))
 
 
-def _model_at(path: Path) -> Model:
+def _local_from(path: Path) -> LocalJudge:
     try:
-        return Model.from_json(path.read_bytes())
+        return LocalJudge(Model.from_json(path.read_bytes()))
+    except OtherReleaseError as error:  # an upgrade must not stop an agent, or cost it a summary
+        return LocalJudge(warnings=(f"local.model: {path}: {error}. The shipped ones are used",))
     except OSError as error:
         raise UsageError(f"local.model: {path} cannot be read: {error.strerror}") from error
     except UsageError as error:

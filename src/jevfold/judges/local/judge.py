@@ -105,6 +105,7 @@ class LocalJudge:
     """None means the shipped one."""
     unit_weights: Callable[[History], Sequence[float]] | None = None
     """A factor for the value of each unit's passages."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -121,7 +122,8 @@ class LocalJudge:
         ranking = ranking_of(newest, order, room)
         verdicts = {number + older: verdict for number, verdict in ranking.verdicts.items()}
         spans = shifted(ranking.spans, history)
-        return Ranking(spans, verdicts, self.name, merits=partial(merits, history, order.credits))
+        why = partial(merits, history, order.credits)
+        return Ranking(spans, verdicts, self.name, warnings=self.warnings, merits=why)
 
 
 def ranking_of(history: History, order: Order, room: int | None) -> Ranking:

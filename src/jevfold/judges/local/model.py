@@ -17,6 +17,10 @@ _LINES, _EDITS, _NAMES = 0.9, 1.5, 0.75
 _WIDEST_ODDS = 30
 
 
+class OtherReleaseError(UsageError):
+    """The weights are sound, but for other features."""
+
+
 class Model(NamedTuple):
     rows: Network
     names: Network
@@ -47,7 +51,9 @@ class Model(NamedTuple):
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"these are not the local judge's weights: {error}") from error
         if version != FEATURES_VERSION:
-            raise UsageError("these weights were fitted for another release: run `jevfold tune`")
+            raise OtherReleaseError(
+                "these weights were fitted for another release: run `jevfold tune`"
+            )
         return cls(rows, names)
 
 
