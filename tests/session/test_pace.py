@@ -87,10 +87,10 @@ def left_by(history, facts, **options):
 @pytest.mark.parametrize(
     ("options", "least", "most"),
     [
-        ({}, 48_000, 53_000),
-        ({"pace": "thrifty"}, 26_000, 29_000),
+        ({}, 51_000, 56_000),
+        ({"pace": "thrifty"}, 28_000, 31_000),
         ({"pace": "thrifty", "target_tokens": 60_000}, 58_000, 60_000),
-        ({"pace": "thrifty", "keep": ["part1*.py"]}, 29_000, 75_000),
+        ({"pace": "thrifty", "keep": ["part1*.py"]}, 31_000, 75_000),
     ],
 )
 def test_the_depth_goes_by_the_pace_unless_the_user_chose(history, options, least, most):

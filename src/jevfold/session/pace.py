@@ -56,8 +56,8 @@ class _Aim(NamedTuple):
 
 # Chosen by replaying real conversations: see the benchmarks page.
 _AIMS = {
-    "balanced": _Aim(60_000, 50_000, True, cold_gain=20_000, warm_gain=135_000, requests=12),
-    "thrifty": _Aim(28_000, 28_000, False, cold_gain=15_000, warm_gain=30_000, requests=20),
+    "balanced": _Aim(60_000, 53_000, True, cold_gain=20_000, warm_gain=135_000, requests=12),
+    "thrifty": _Aim(30_000, 30_000, False, cold_gain=15_000, warm_gain=30_000, requests=20),
 }
 _MID_TURN_MARGIN = 2  # some models lose the thinking of the open turn
 _PLANNED_MARGIN = 0.5  # a plan that is turned down puts off the next try
