@@ -121,6 +121,7 @@ def test_a_pages_commands_run_from_top_to_bottom(reader, page):
     with ExitStack() as servers:
         for command in script.splitlines():
             if re.search(r"^[^#]*\bjevfold (serve|proxy)\b", command):
+                servers.close()  # the earlier one has the port
                 servers.enter_context(serving(reader, command))
             elif not command.startswith("pip install"):  # every extra is installed already
                 reader.run("bash", "-o", "pipefail", "-c", command)
