@@ -82,7 +82,9 @@ class _Layout:
             (self.in_place.append if self._needs_its_place(unit) else self._leave)(unit)
         if staying:
             self._call = None
-        if any(unit.kind != "opaque" for unit in staying):
+        # A host may send what it pins in the system's role, so that cannot open a conversation.
+        is_opening = turn is self._selection.turns.all[0] and len(staying) < len(turn.units)
+        if any(u.kind != "opaque" and not (is_opening and _is_hosts_own(u)) for u in staying):
             self._awaits_user, self._gap = False, None
         elif staying and not turn.follows_results:  # whose turn it is cannot be told
             self._awaits_user = True
@@ -146,3 +148,7 @@ class _Layout:
     def _is_work(self, unit: Unit) -> bool:
         is_call = unit.kind == "call" and not unit.is_text
         return is_call or isinstance(self._selection.history.parts[unit.parts[0]], Call)
+
+
+def _is_hosts_own(unit: Unit) -> bool:
+    return unit.kind == "host" and unit.pinned

@@ -111,3 +111,13 @@ def test_the_clients_listings_stay_in_a_transcript_and_may_leave_a_plain_list(co
     assert stats.shortfall and b"total_skills_75 " in written
     view = files.convert(files.parse(log.data()), "anthropic").view
     assert engine.plan(view, Options(1000), MemoryArchive(), "one").stats.tokens_after <= 1000
+
+
+def test_an_opening_command_that_leaves_is_not_replaced_by_the_clients_listings(compact):
+    log = Log()
+    for name in ("first", "second"):
+        log.user("<command-name>/tidy</command-name>")
+        log.attach("skill_listing", content="- tidy: tidies up")
+        log.work(12, name)
+        log.says("Tidied.")
+    assert files.parse(compact(log.data(), 5000)[0]).warnings == ()
