@@ -110,6 +110,7 @@ def lost(
     document: files.Document, output: files.Document, archive: SqliteArchive, totals: Counter[str]
 ) -> Iterator[str]:
     given = set(texts_of(document))
+    calls = [part for part in document.view.parts if isinstance(part, Call)]
     waiting, seen = ids_in(texts_of(output)), ids_in(given)
     while waiting := waiting - seen:
         seen |= waiting
@@ -118,10 +119,22 @@ def lost(
         for id, original in originals.items():
             text = recall(archive, "it", id)
             is_ours = original.kind == "ledger"
-            if id_of(text) != id or not (is_ours or text in given):
+            if id_of(text) != id or not (is_ours or text in given or is_input(text, calls)):
                 yield f"{id} does not recall exactly"
         totals["ids recalled"] += len(originals)
         waiting = ids_in(o.text for o in originals.values() if o.kind == "ledger")
+
+
+def is_input(text: str, calls: list[Call]) -> bool:
+    """Whether it is several arguments of one call, each whole under its name."""
+    for call in calls:
+        named = (f"[{name}]\n{argument_text(value)}" for name, value in call.arguments.items())
+        rest = f"{text}\n"
+        for argument in named:
+            rest = rest.removeprefix(f"{argument}\n")
+        if not rest:
+            return True
+    return False
 
 
 def texts_of(document: files.Document) -> Iterator[str]:
