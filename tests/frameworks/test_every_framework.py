@@ -156,7 +156,7 @@ def test_a_chat_without_calls_that_opens_with_a_system_prompt_is_compacted(small
 @each(hosts.langchain_anthropic, hosts.pydantic_anthropic, hosts.openai_agents_responses)
 def test_a_break_that_outlasts_the_cache_brings_a_compaction(host, small, compactions, wait_days):
     session = Session(host, small(window_tokens=60_000, trigger_tokens=50_000))
-    session.work(range(8))
+    session.work(range(18))
     assert compactions == []
     wait_days(1)
     session.say("Back.")

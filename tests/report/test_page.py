@@ -326,6 +326,7 @@ def test_the_whole_output_can_be_read_and_shows_where_a_unit_stands(report, jevf
     fold = [d for d in plan["decisions"] if d["action"] == "fold" and d["note"]][-1]
     page.open(page.driver.current_url.replace("#0/", f"#{fold['unit']}/"), *size)
     assert page.is_in_sight("#output .picked")
+    wait_for_address(page, f"#{fold['unit']}/output")
     build_all_lines(page)
     assert page.texts("#output .picked") == fold["note"].split("\n")
     blocks = jevfold("preview", "saved.json", "-t", 2500, "--whole", "--json").json()["blocks"]
