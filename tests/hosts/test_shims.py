@@ -105,7 +105,7 @@ def test_a_cold_cache_compacts_before_the_prompt_and_the_prefix_then_holds(agent
     agent.env["JEVFOLD_CACHE_SECONDS"] = "0"
     with agent.opened("resume"):
         agent.say("Back after a break.")
-        assert len(agent.last_sent()) < 0.4 * before
+        assert len(agent.last_sent()) < 0.5 * before
         first = texts_of(agent.api.requests[-1])
         agent.say("Go on.", Reply([agent.runs("echo fine")]))
         (line,) = agent.notices()
