@@ -3,9 +3,8 @@
 Subagents' conversations are left out. Nothing here writes to an agent's files.
 """
 
-import os
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -85,7 +84,7 @@ def short_ids(found: Iterable[LocalConversation]) -> dict[str, str]:
     """Enough of each id for `named`. Most agents begin an id with the time, so eight may not do."""
     lengths = dict.fromkeys(sorted({conversation.id for conversation in found}), _SHORTEST_ID)
     for pair in pairwise(lengths):
-        shared = len(os.path.commonprefix(pair))  # noqa: RUF071 (they are ids, not paths)
+        shared = sum(takewhile(bool, map(str.__eq__, *pair)))
         for id in pair:
             lengths[id] = max(lengths[id], shared + 1)
     return {id: id[:length] for id, length in lengths.items()}
