@@ -26,6 +26,9 @@ class Cache(NamedTuple):
     write_price: float = 1.0
     output_price: float = 5.0
 
+    def has_expired(self, usage: Usage) -> bool:
+        return usage.idle_seconds is not None and usage.idle_seconds >= self.seconds
+
 
 _CLAUDE = Cache(300, write_price=1.25)
 _CLAUDE_LONG_WRITE_PRICE = 2.0
@@ -91,7 +94,7 @@ def pays(
     if pace not in _AIMS:
         return False
     aim, scale = _AIMS[pace], min(1, usage.limit / SMALLEST_LIKELY_LIMIT)
-    if usage.idle_seconds is not None and usage.idle_seconds >= cache.seconds:
+    if cache.has_expired(usage):
         return freed >= margin * scale * aim.cold_gain
     rewritten = usage.tokens - (usage.overhead or 0) - freed
     cost = rewritten * (cache.write_price - cache.read_price)

@@ -59,7 +59,7 @@ class Session:
         if triggers.is_due(usage, at_users_turn, percent):
             return "early"
         cache = self.cache(usage, model)
-        is_warm = usage.idle_seconds is None or usage.idle_seconds < cache.seconds
+        is_warm = not cache.has_expired(usage)
         if is_warm and settings.pace == "balanced" and (is_own_trigger or percent):
             return None  # the user has said at what size a warm cache is worth rewriting
         return "paced" if pace.is_promising(settings.pace, usage, cache, at_users_turn) else None
